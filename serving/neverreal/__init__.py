@@ -1,0 +1,1 @@
+"""Generate and classify images with a trained neverreal model."""

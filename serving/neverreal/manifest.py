@@ -1,0 +1,53 @@
+"""What `manifest.json` says about a model folder.
+
+The networks beside it have these signatures, as ONNX and as TorchScript, for any batch size N:
+
+    generator         noise float32 (N, noise_size), standard normal; label int64 (N,)
+                      -> image uint8 (N, image_size, image_size, 3)
+    classifier-<arm>  image uint8 (N, image_size, image_size, 3) -> probabilities float32 (N, classes)
+"""
+
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel
+
+FORMAT = 1
+
+Arm = Literal["synthetic", "real", "mixed"]
+ARMS: tuple[Arm, ...] = get_args(Arm)
+
+
+class Accuracy(BaseModel):
+    """A measured accuracy and its 95% interval, as fractions."""
+
+    accuracy: float
+    low: float
+    high: float
+    images: int
+
+
+class ClassifierCard(BaseModel):
+    learned_from: str
+    photographs: int
+    fakes: int
+    composed_scenes: bool
+    accuracies: dict[str, Accuracy]
+
+
+class DatasetCard(BaseModel):
+    name: str
+    fingerprint: str
+    credit: str = ""
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    classes: list[str]
+    image_size: int
+    noise_size: int
+    dataset: DatasetCard
+    recipe: dict[str, Any]
+    seed: int
+    classifiers: dict[Arm, ClassifierCard]
+    warnings: list[str] = []
+    files: dict[str, str]  # name -> SHA-256

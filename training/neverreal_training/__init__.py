@@ -1,0 +1,1 @@
+"""Train generators and classifiers, and run the study that compares them."""

@@ -1,0 +1,1 @@
+"""The training commands, which join `neverreal` through entry points."""

@@ -1,0 +1,1 @@
+"""Training the generator and drawing from it."""

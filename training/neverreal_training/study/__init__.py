@@ -1,0 +1,1 @@
+"""The study: do fakes stand in for photographs?"""

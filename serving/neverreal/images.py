@@ -1,0 +1,197 @@
+"""The one image decoder, shared by training and serving, and the writers of PNGs and sheets."""
+
+import functools
+import io
+import math
+import struct
+import zlib
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from neverreal.errors import NeverrealError
+
+if TYPE_CHECKING:
+    from PIL.ImageCms import ImageCmsTransform
+
+Picture = NDArray[np.uint8]
+
+MAX_PIXELS = 80_000_000
+MAX_SIDE = 65_535
+# Named one by one because some of Pillow's other readers start external programs.
+FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF", "TIFF", "JPEG2000", "PSD", "ICO")
+
+_PIXEL_LIMIT = f"{MAX_PIXELS // 10**6} megapixels and {MAX_SIDE:,} pixels a side"
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class ImageError(NeverrealError):
+    """The bytes cannot be used as a picture."""
+
+
+class NotAnImage(ImageError):
+    pass
+
+
+class ImageTooLarge(ImageError):
+    pass
+
+
+def decode(data: bytes, size: int) -> Picture:
+    """The whole picture, upright, in sRGB on white, resized to uint8 (size, size, 3)."""
+    if not data:
+        raise ImageError("The image is empty (0 bytes); send or save it again.")
+    try:
+        return np.asarray(_square(_open(data), size))
+    except ImageError:
+        raise
+    except Image.DecompressionBombError:
+        raise ImageTooLarge(f"The image is past the limit of {_PIXEL_LIMIT}; shrink it.") from None
+    except Exception as error:  # the codecs raise a dozen types for a damaged file
+        raise _damaged(" ".join(str(error).split()) or type(error).__name__) from error
+
+
+def _damaged(cause: str) -> ImageError:
+    return ImageError(f"The image is truncated or damaged ({cause}); send or save it again.")
+
+
+def _open(data: bytes) -> Image.Image:
+    formats: tuple[str, ...] = FORMATS
+    if data[4:8] == b"ftyp":
+        _register_heif()
+        formats = ("AVIF", "HEIF")
+    try:
+        image = Image.open(io.BytesIO(data), formats=(*formats, "TGA"))  # TGA has no signature
+    except UnidentifiedImageError:
+        for name in formats:
+            has_signature = Image.OPEN[name][1]
+            if len(data) >= 4 and has_signature and has_signature(data[:16]):
+                raise _damaged(f"unreadable {name} header") from None
+        raise NotAnImage(
+            "This is not an image in a known format; "
+            "use JPEG, PNG, WebP, AVIF, HEIC, GIF, TIFF or BMP."
+        ) from None
+    if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
+        raise ImageTooLarge(
+            f"The image is {image.width}×{image.height} pixels and the limit is {_PIXEL_LIMIT}; "
+            "shrink it."
+        )
+    return image
+
+
+@functools.cache
+def _register_heif() -> None:
+    import pi_heif
+
+    pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+
+
+def _square(image: Image.Image, size: int) -> Image.Image:
+    # A JPEG decodes straight to a half, a quarter or an eighth, several times faster.
+    draft = image.draft("RGB", (size, size))
+    image.load()
+    turn = _turn(image)
+    profile = image.info.get("icc_profile")
+    if image.mode == "CMYK":
+        image, profile = _in_srgb(image, profile), None
+    image = _opaque_rgb(image)
+    # A draft's last row and column are partly padding, so its box has to be applied unturned.
+    if turn is not None and not draft:
+        image = image.transpose(turn)
+    box = draft[1] if draft else None
+    image = image.resize((size, size), Image.Resampling.BICUBIC, box, reducing_gap=3)
+    if turn is not None and draft:
+        image = image.transpose(turn)
+    return _in_srgb(image, profile)
+
+
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    try:
+        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # viewers show a picture whose EXIF is damaged, so it is accepted too
+        return None
+
+
+def _opaque_rgb(image: Image.Image) -> Image.Image:
+    if image.mode == "F" or image.mode.startswith("I"):
+        image = _eight_bit(image)
+    if image.has_transparency_data:
+        layer = image if image.mode == "RGBA" else image.convert("RGBA")
+        image = Image.new("RGB", layer.size, "white")
+        image.paste(layer, mask=layer)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """Scales deep greyscale, which Pillow's own conversion would clip to white."""
+    levels = np.nan_to_num(np.array(image, dtype=np.float32), copy=False, posinf=0, neginf=0)
+    if image.mode.startswith("I;16"):
+        white = 65_535
+    else:  # 32-bit files state no range
+        brightest = levels.max()
+        white = next((top for top in (1, 255, 65_535) if brightest <= top * 1.001), 2**31)
+    if "transparency" in image.info:
+        levels[levels == image.info["transparency"]] = white
+    levels *= 255 / white
+    return Image.fromarray(levels.round(out=levels).clip(0, 255, out=levels).astype(np.uint8))
+
+
+def _in_srgb(image: Image.Image, profile: object) -> Image.Image:
+    transform = _to_srgb(profile, image.mode) if profile and isinstance(profile, bytes) else None
+    return transform.apply(image) if transform else image
+
+
+@functools.lru_cache(maxsize=4)
+def _to_srgb(profile: bytes, mode: str) -> "ImageCmsTransform | None":
+    """None for sRGB itself, and for a profile that is damaged or meant for another mode."""
+    from PIL import ImageCms
+
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if (source.profile.profile_description or "").startswith("sRGB IEC"):
+            return None
+        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+    except (OSError, ImageCms.PyCMSError):
+        return None
+
+
+def sheet(pixels: Picture, columns: int | None = None) -> Picture:
+    """Tiles (N, height, width, 3) in rows, near square by default; spare cells are white."""
+    count, height, width, _ = pixels.shape
+    columns = columns or math.ceil(math.sqrt(count))
+    rows = math.ceil(count / columns)
+    cells = np.full((rows * columns, height, width, 3), 255, np.uint8)
+    cells[:count] = pixels
+    grid = cells.reshape(rows, columns, height, width, 3).swapaxes(1, 2)
+    return grid.reshape(rows * height, columns * width, 3)
+
+
+def encode_png(picture: Picture) -> bytes:
+    """A uint8 (height, width, 3) picture as a PNG."""
+    # Pillow tries every filter on every row, which takes about as long as generating the image.
+    height, width, _ = picture.shape
+    rows = picture.reshape(height, width * 3)
+    filtered = np.empty((height, 1 + width * 3), np.uint8)
+    filtered[:, 0] = 2  # the "up" filter: each row minus the row above
+    filtered[0, 1:] = rows[0]
+    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
+    compressor = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    chunks = (
+        b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0),
+        b"IDAT" + compressor.compress(filtered.data) + compressor.flush(),
+        b"IEND",
+    )
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
+    )

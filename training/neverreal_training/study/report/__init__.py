@@ -1,0 +1,1 @@
+"""The results as a table, as files and as a page."""

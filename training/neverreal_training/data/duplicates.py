@@ -1,0 +1,108 @@
+"""The same picture more than once: in one class, in two, or on both sides of a split."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from neverreal_training.data.layout import Split, shown
+from neverreal_training.data.reading import Identity
+from neverreal_training.data.wording import counted, some
+
+# Root mean square difference of two thumbnails, in levels of 255.
+RESAVED_WITHIN = 2.0
+_NEIGHBOURS = 8
+
+
+@dataclass(slots=True)
+class Photo:
+    row: int  # in the decoded array
+    path: Path
+    split: Split
+    label: str
+    group: str | None
+    identity: Identity
+
+
+def drop_conflicts(photos: list[Photo], root: Path) -> tuple[list[Photo], list[str]]:
+    """Leaves each picture in one class and one split at most."""
+    by_picture: dict[bytes, list[Photo]] = defaultdict(list)
+    for photo in photos:
+        by_picture[photo.identity.picture].append(photo)
+
+    kept: list[Photo] = []
+    mislabelled: list[str] = []
+    leaked: list[str] = []
+    repeated: list[str] = []
+    for copies in by_picture.values():
+        if len(copies) == 1:
+            kept += copies
+            continue
+        if len({photo.label for photo in copies}) > 1:
+            mislabelled.append(" = ".join(shown(photo.path, root) for photo in copies[:3]))
+            continue
+        first = min(copies, key=lambda photo: ("train", "test", "val").index(photo.split))
+        for photo in copies:
+            if photo.split == first.split:
+                kept.append(photo)
+            if photo is not first:
+                pair = f"{shown(photo.path, root)} = {shown(first.path, root)}"
+                (repeated if photo.split == first.split else leaked).append(pair)
+
+    sentences = (
+        (mislabelled, "Left out {} filed as duplicates under more than one class: {}.", "picture"),
+        (
+            leaked,
+            "Left out {} of images in another split, to keep the splits apart: {}.",
+            "duplicate",
+        ),
+        (
+            repeated,
+            "Found {}, kept on the same side of the split as the original: {}.",
+            "duplicate",
+        ),
+    )
+    return kept, [
+        sentence.format(counted(len(found), noun), some(found))
+        for found, sentence, noun in sentences
+        if found
+    ]
+
+
+def resaved_pairs(photos: Sequence[Photo]) -> list[tuple[bytes, bytes]]:
+    """Pictures that are one image resized, recompressed or converted."""
+    from scipy.spatial import KDTree
+
+    by_picture = {photo.identity.picture: photo.identity.thumbnail for photo in photos}
+    pictures = list(by_picture)
+    thumbnails = np.frombuffer(b"".join(by_picture.values()), np.uint8).reshape(-1, 768)
+    # Block means are never further apart than the thumbnails, and few enough for a tree.
+    coarse = thumbnails.reshape(-1, 4, 4, 4, 4, 3).mean(axis=(2, 4, 5)).reshape(-1, 16)
+    _, neighbours = KDTree(coarse).query(
+        coarse, k=_NEIGHBOURS, distance_upper_bound=RESAVED_WITHIN * 4
+    )
+    pairs = []
+    for column in neighbours.T:
+        (rows,) = np.nonzero((column < len(pictures)) & (column != np.arange(len(pictures))))
+        difference = thumbnails[rows].astype(np.float32) - thumbnails[column[rows]]
+        close = rows[np.square(difference).mean(axis=1) <= RESAVED_WITHIN**2]
+        pairs += [(pictures[row], pictures[column[row]]) for row in close]
+    return pairs
+
+
+def clusters(
+    photos: Sequence[Photo], links: Iterable[tuple[Hashable, Hashable]]
+) -> list[list[Photo]]:
+    """Photos whose pictures are equal or linked, in the order of their first members."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    sets = DisjointSet(photo.identity.picture for photo in photos)
+    for one, other in links:
+        sets.add(other)
+        sets.merge(one, other)
+    found: dict[Hashable, list[Photo]] = defaultdict(list)
+    for photo in photos:
+        found[sets[photo.identity.picture]].append(photo)
+    return list(found.values())

@@ -1,0 +1,63 @@
+"""What a data set can support: the sizes to study, and the differences that its test set shows."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from neverreal_training.data.dataset import Dataset, Images, Indices
+from neverreal_training.data.wording import some
+
+_LADDER = (10, 25, 50, 100, 200, 400, 800, 1600, 3200, 6400, 12800)
+_MOST_SIZES = 5
+
+
+def class_counts(images: Images, class_count: int) -> Indices:
+    return np.bincount(images.labels, minlength=class_count)
+
+
+def default_sizes(dataset: Dataset) -> tuple[int, ...]:
+    """Up to five sizes, roughly doubling. The last is the largest class: every photograph."""
+    largest = int(class_counts(dataset.train, len(dataset.classes)).max())
+    # A rung close below the largest size would only repeat it.
+    rungs = [size for size in _LADDER if size * 1.4 <= largest]
+    if largest > 2500:
+        rungs = [size for size in rungs if size in (100, 400, 1600, 6400)]
+    return (*rungs[1 - _MOST_SIZES :], largest)
+
+
+def size_warnings(dataset: Dataset, sizes: Sequence[int]) -> list[str]:
+    """Names the classes that have fewer training images than a size asks for."""
+    counts = class_counts(dataset.train, len(dataset.classes))
+    short = [
+        f"{dataset.classes[label]} ({counts[label]:,})"
+        for label in np.argsort(counts, kind="stable")
+        if counts[label] < max(sizes)
+    ]
+    if not short:
+        return []
+    affected = ", ".join(str(size) for size in sorted(sizes) if size > counts.min())
+    return [
+        f"At {affected} per class, a class with fewer training images gives all it has: "
+        f"{some(short, 10)}."
+    ]
+
+
+def smallest_difference(dataset: Dataset) -> float:
+    """The smallest difference in accuracy, as a fraction, that the test set can tell from none.
+
+    This is the best case, in which one classifier is right wherever the other is, and on some
+    more images: a two-sided sign test at 5% then needs six independent ones. Groups count as the
+    study's intervals count them: whole, unless a class has fewer than five.
+    """
+    needed = math.ceil(math.log2(2 / 0.05))
+    return min(1.0, needed / independent_test_units(dataset))
+
+
+def independent_test_units(dataset: Dataset) -> int:
+    units = 0
+    for label in range(len(dataset.classes)):
+        groups = dataset.test.groups[dataset.test.labels == label]
+        distinct = len(np.unique(groups))
+        units += distinct if distinct >= 5 else len(groups)
+    return units

@@ -1,0 +1,22 @@
+"""Users' names and counts, as they appear in messages."""
+
+import unicodedata
+from collections.abc import Iterable
+
+
+def printable(name: str) -> str:
+    """One spelling for macOS and Linux, with nothing that a terminal or JSON would choke on."""
+    return "".join(
+        ascii(character)[1:-1] if unicodedata.category(character) in ("Cc", "Cs") else character
+        for character in unicodedata.normalize("NFC", name)
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    listed = list(names)
+    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest

@@ -21,7 +21,11 @@ Picture = NDArray[np.uint8]
 MAX_PIXELS = 80_000_000
 MAX_SIDE = 65_535
 # Named one by one because some of Pillow's other readers start external programs.
-FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF", "TIFF", "JPEG2000", "PSD", "ICO")
+FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF", "TIFF", "JPEG2000", "PSD")
+SUFFIXES = frozenset(
+    ".avif .bmp .gif .heic .heif .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .ppm .psd .tga .tif "  # noqa: SIM905
+    ".tiff .webp".split()
+)
 
 _PIXEL_LIMIT = f"{MAX_PIXELS // 10**6} megapixels and {MAX_SIDE:,} pixels a side"
 _UPRIGHT = {
@@ -49,44 +53,68 @@ class ImageTooLarge(ImageError):
 
 def decode(data: bytes, size: int) -> Picture:
     """The whole picture, upright, in sRGB on white, resized to uint8 (size, size, 3)."""
+    return square(open_image(data), size)
+
+
+def open_image(data: bytes) -> Image.Image:
+    """The first half of `decode`: reads only the header, and applies the limits."""
     if not data:
         raise ImageError("The image is empty (0 bytes); send or save it again.")
-    try:
-        return np.asarray(_square(_open(data), size))
-    except ImageError:
-        raise
-    except Image.DecompressionBombError:
-        raise ImageTooLarge(f"The image is past the limit of {_PIXEL_LIMIT}; shrink it.") from None
-    except Exception as error:  # the codecs raise a dozen types for a damaged file
-        raise _damaged(" ".join(str(error).split()) or type(error).__name__) from error
-
-
-def _damaged(cause: str) -> ImageError:
-    return ImageError(f"The image is truncated or damaged ({cause}); send or save it again.")
-
-
-def _open(data: bytes) -> Image.Image:
     formats: tuple[str, ...] = FORMATS
     if data[4:8] == b"ftyp":
         _register_heif()
         formats = ("AVIF", "HEIF")
     try:
-        image = Image.open(io.BytesIO(data), formats=(*formats, "TGA"))  # TGA has no signature
+        stream = _Impatient(data) if len(data) > _Impatient.READS else io.BytesIO(data)
+        image = Image.open(stream, formats=(*formats, "TGA"))
     except UnidentifiedImageError:
-        for name in formats:
+        for name in formats:  # TGA is left out because it has no signature
             has_signature = Image.OPEN[name][1]
             if len(data) >= 4 and has_signature and has_signature(data[:16]):
-                raise _damaged(f"unreadable {name} header") from None
+                raise _explained(OSError(f"unreadable {name} header")) from None
         raise NotAnImage(
             "This is not an image in a known format; "
             "use JPEG, PNG, WebP, AVIF, HEIC, GIF, TIFF or BMP."
         ) from None
+    except Exception as error:
+        raise _explained(error) from error
     if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
         raise ImageTooLarge(
             f"The image is {image.width}×{image.height} pixels and the limit is {_PIXEL_LIMIT}; "
             "shrink it."
         )
+    if isinstance(stream, _Impatient):
+        stream.reads_left = math.inf
     return image
+
+
+def square(image: Image.Image, size: int) -> Picture:
+    """The second half of `decode`."""
+    try:
+        return np.asarray(_square(image, size))
+    except Exception as error:
+        raise _explained(error) from error
+
+
+def _explained(error: Exception) -> ImageError:
+    """Takes any exception because the codecs raise a dozen types for a damaged file."""
+    if isinstance(error, Image.DecompressionBombError):
+        return ImageTooLarge(f"The image is past the limit of {_PIXEL_LIMIT}; shrink it.")
+    cause = " ".join(str(error).split()) or type(error).__name__
+    return ImageError(f"The image is truncated or damaged ({cause}); send or save it again.")
+
+
+class _Impatient(io.BytesIO):
+    """Ends a header that Pillow would search byte by byte through megabytes of junk."""
+
+    READS = 100_000
+    reads_left: float = READS
+
+    def read(self, size: int | None = -1) -> bytes:
+        self.reads_left -= 1
+        if self.reads_left < 0:
+            raise OSError("its header does not end")
+        return super().read(size)
 
 
 @functools.cache

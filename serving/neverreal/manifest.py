@@ -1,10 +1,10 @@
 """What `manifest.json` says about a model folder.
 
-The networks beside it have these signatures, as ONNX and as TorchScript, for any batch size N:
+The networks beside it have these signatures, as ONNX and as TorchScript, for N images and C classes:
 
     generator         noise float32 (N, noise_size), standard normal; label int64 (N,)
                       -> image uint8 (N, image_size, image_size, 3)
-    classifier-<arm>  image uint8 (N, image_size, image_size, 3) -> probabilities float32 (N, classes)
+    classifier-<arm>  image uint8 (N, image_size, image_size, 3) -> probabilities float32 (N, C)
 """
 
 from typing import Any, Literal, get_args

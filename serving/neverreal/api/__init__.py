@@ -1,0 +1,1 @@
+"""The HTTP layer, the same in front of both back ends."""

@@ -1,0 +1,104 @@
+"""The ASGI application: every request's path through key, route, errors, metrics and log."""
+
+import asyncio
+import hashlib
+import hmac
+import logging
+import time
+from datetime import UTC, datetime
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from neverreal.api.engine import Engine
+from neverreal.api.limits import BYTES_IN_HAND, STALL_SECONDS, Budget, Claim
+from neverreal.api.routes import json_response, routes
+from neverreal.api.statuses import status_of
+from neverreal.errors import NeverrealError
+
+_PIECE_BYTES = 256 * 2**10
+_CALLER_LEFT = 499
+
+logger = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(
+        self, engine: Engine, about: dict[str, str], api_key: str = "", access_log: bool = False
+    ) -> None:
+        self._routes = routes(engine, about, bool(api_key))
+        self._metrics = engine.metrics
+        # Digests are compared, so that the time taken does not depend on the key's length either.
+        self._key_digest = hashlib.sha256(api_key.encode()).digest() if api_key else None
+        self._access_log = access_log
+        self._memory = Budget(BYTES_IN_HAND)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.perf_counter()
+        with Claim(self._memory) as memory:
+            response = await self._respond(Request(scope, receive), memory)
+            await _send(response, send)
+        seconds = time.perf_counter() - started
+        route = scope["path"] if scope["path"] in self._routes else "other"
+        self._metrics.requests(route, response.status_code).inc()
+        self._metrics.seconds(route).observe(seconds)
+        if self._access_log:
+            # The path stays percent-encoded. The query is left out: it might hold a key.
+            now = datetime.now(UTC).isoformat(timespec="milliseconds")
+            caller, path = (scope["client"] or "-")[0], scope["raw_path"][:200].decode()
+            status, size = response.status_code, len(response.body)
+            line = f"{now} {caller} {scope['method']} {path} {status} {size}B {seconds * 1e3:.1f}ms"
+            print(line, flush=True)
+
+    async def _respond(self, request: Request, memory: Claim) -> Response:
+        try:
+            route = self._routes.get(request.scope["path"])
+            if route is None:
+                raise HTTPException(404, "There is no such route; /openapi.json lists them.")
+            if request.method not in route.methods:
+                allowed = ", ".join(route.methods)
+                raise HTTPException(405, f"This route takes {allowed}.", {"allow": allowed})
+            if route.needs_key and self._key_digest:
+                _check_key(request, self._key_digest)
+            return await route.endpoint(request, memory)
+        except HTTPException as error:
+            return json_response({"detail": error.detail}, error.status_code, error.headers)
+        except NeverrealError as error:
+            status = status_of(error)
+            headers = {"retry-after": "1"} if status == 503 else None
+            return json_response({"detail": str(error)}, status, headers)
+        except ClientDisconnect:
+            return Response(status_code=_CALLER_LEFT)
+        except Exception:
+            logger.exception("Failed to answer %s", request.scope["path"])
+            return json_response({"detail": "The service failed; its log has the cause."}, 500)
+
+
+def _check_key(request: Request, digest: bytes) -> None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    offered = hashlib.sha256(token.encode("latin-1").strip()).digest()
+    if not (hmac.compare_digest(offered, digest) and scheme.lower() == "bearer"):
+        raise HTTPException(
+            401,
+            "The API key is missing or wrong; send it as `Authorization: Bearer KEY`.",
+            {"www-authenticate": "Bearer"},
+        )
+
+
+async def _send(response: Response, send: Send) -> None:
+    """Sends a large body in pieces, so that it counts against the budget until it has been read."""
+    body = response.body
+    start = {"status": response.status_code, "headers": response.raw_headers}
+    await send({"type": "http.response.start", **start})
+    if len(body) <= _PIECE_BYTES:
+        await send({"type": "http.response.body", "body": body})
+        return
+    for offset in range(0, len(body), _PIECE_BYTES):
+        end = offset + _PIECE_BYTES
+        piece = {"body": body[offset:end], "more_body": end < len(body)}
+        try:
+            await asyncio.wait_for(send({"type": "http.response.body", **piece}), STALL_SECONDS)
+        except TimeoutError:
+            return  # uvicorn closes a connection whose reply is unfinished

@@ -1,0 +1,154 @@
+"""Scheduling: small jobs are batched, and large ones run apart so that they stall nobody."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from neverreal.api.batcher import Batcher
+from neverreal.api.limits import PIXELS_IN_HAND, REQUESTS_IN_HAND, Budget, Claim
+from neverreal.api.metrics import Metrics
+from neverreal.formats import Format, encode_reply
+from neverreal.images import ImageError, Picture, open_image, square
+from neverreal.manifest import Arm
+from neverreal.model import Model, Prediction
+from neverreal.runtime import rehearse
+
+Result = TypeVar("Result")
+
+# A job below all three takes a few milliseconds, so others can wait behind it in a batch.
+SMALL_BYTES = 512 * 2**10
+_SMALL_PIXELS = 300_000
+_SMALL_COUNT = 4
+_QUICK_FORMATS = ("JPEG", "MPO", "PNG", "WEBP", "GIF")
+_GIANT_PIXELS = 16_000_000  # decoded one at a time: each can take hundreds of megabytes
+
+
+class Order(NamedTuple):
+    class_index: int
+    seed: int
+    images: range
+    form: Format
+
+
+class Engine:
+    def __init__(self, model: Model, threads: int) -> None:
+        self.model = model
+        self.metrics = Metrics()
+        self._threads = threads
+        self._small = Batcher(threads, largest=16)
+        self._large = ThreadPoolExecutor(threads)
+        self._giant = ThreadPoolExecutor(1)
+        self._rehearsals = ThreadPoolExecutor(1)
+        self._rehearsal: asyncio.Future[None] | None = None
+        self._requests = Budget(REQUESTS_IN_HAND)
+        self._pixels = Budget(PIXELS_IN_HAND)
+
+    async def classify(self, data: bytes, arm: Arm) -> Prediction:
+        with Claim(self._requests, 1):
+            if len(data) > SMALL_BYTES:
+                outcome = await self._apart(open_image, data)
+            else:
+                outcome = await self._small.submit(self._classify_batch, arm, data)
+            if isinstance(outcome, Image.Image):
+                pixels = await self._decode_apart(outcome)
+                outcome = await self._small.submit(self._classify_batch, arm, pixels)
+        self.metrics.predictions(arm, outcome.label).inc()
+        return outcome
+
+    async def generate(self, order: Order) -> bytes:
+        with Claim(self._requests, 1):
+            if len(order.images) <= _SMALL_COUNT:
+                reply = await self._small.submit(self._generate_batch, None, order)
+            else:
+                reply = await self._apart(self._encode, order, await self._draw_apart(order))
+        self.metrics.generated(self.model.classes[order.class_index]).inc(len(order.images))
+        return reply
+
+    async def rehearse(self) -> None:
+        """A real prediction from every network. Callers at the same time share one."""
+        if self._rehearsal is None or self._rehearsal.done():
+            self._rehearsal = asyncio.get_running_loop().run_in_executor(
+                self._rehearsals, rehearse, self.model.bundle, self.model.networks
+            )
+        await asyncio.shield(self._rehearsal)
+
+    def close(self) -> None:
+        self._small.close()
+        for pool in (self._large, self._giant, self._rehearsals):
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _classify_batch(self, arm: Arm, items: list[bytes | Picture]) -> list[Any]:
+        """For each item a prediction, its own error, or an opened image too large to do here."""
+        outcomes: list[Any] = [self._decode_if_small(item) for item in items]
+        ready = [i for i, outcome in enumerate(outcomes) if isinstance(outcome, np.ndarray)]
+        if ready:
+            self.metrics.batch_size("classifier").observe(len(ready))
+            predictions = self.model.predict(np.array([outcomes[i] for i in ready]), arm)
+            for i, prediction in zip(ready, predictions, strict=True):
+                outcomes[i] = prediction
+        return outcomes
+
+    def _decode_if_small(self, item: bytes | Picture) -> Picture | Image.Image | ImageError:
+        if not isinstance(item, bytes):
+            return item
+        try:
+            image = open_image(item)
+            if image.format not in _QUICK_FORMATS or _decoding_cost(image) > _SMALL_PIXELS:
+                return image
+            return square(image, self.model.image_size)
+        except ImageError as error:
+            return type(error)(str(error))  # without the traceback, which holds the upload
+
+    async def _decode_apart(self, image: Image.Image) -> Picture:
+        def decode() -> Picture:
+            try:
+                return square(image, self.model.image_size)
+            finally:
+                image.close()  # frees the full-size pixels before the next picture starts
+
+        cost = _decoding_cost(image)
+        with Claim(self._pixels, cost):
+            pool = self._giant if cost > _GIANT_PIXELS else self._large
+            return await asyncio.get_running_loop().run_in_executor(pool, decode)
+
+    def _generate_batch(self, _: None, orders: list[Order]) -> list[bytes]:
+        pixels = self._draw(orders)
+        replies = []
+        for order in orders:
+            replies.append(self._encode(order, [pixels[: len(order.images)]]))
+            pixels = pixels[len(order.images) :]
+        return replies
+
+    async def _draw_apart(self, order: Order) -> list[Picture]:
+        """Queues one batch a thread at a time, so that large requests take turns."""
+        batches = list(self.model.batches(len(order.images)))
+        drawn: dict[range, Picture] = {}
+        remaining = iter(batches)
+
+        async def draw_some() -> None:
+            for images in remaining:
+                drawn[images] = await self._apart(self._draw, [order._replace(images=images)])
+
+        await asyncio.gather(*(draw_some() for _ in range(min(self._threads, len(batches)))))
+        return [drawn[images] for images in batches]
+
+    def _draw(self, orders: list[Order]) -> Picture:
+        pixels = self.model.draw([order[:3] for order in orders])
+        self.metrics.batch_size("generator").observe(len(pixels))
+        return pixels
+
+    def _encode(self, order: Order, batches: list[Picture]) -> bytes:
+        return encode_reply(self.model.classes[order.class_index], order.seed, batches, order.form)
+
+    def _apart(self, function: Callable[..., Result], *arguments: Any) -> "asyncio.Future[Result]":
+        return asyncio.get_running_loop().run_in_executor(self._large, function, *arguments)
+
+
+def _decoding_cost(image: Image.Image) -> int:
+    """In pixels. A baseline JPEG is never held at full size, and takes about an eighth as long."""
+    baseline = image.format in ("JPEG", "MPO") and not image.info.get("progressive")
+    return image.width * image.height // (8 if baseline else 1)

@@ -1,0 +1,46 @@
+"""What one request may ask for, and how much work the service holds before it refuses more."""
+
+from types import TracebackType
+
+from neverreal.errors import Unavailable
+
+MAX_UPLOAD_BYTES = 64 * 2**20
+MAX_JSON_BYTES = 64 * 2**10
+STALL_SECONDS = 30  # a caller that sends or reads nothing for this long is dropped
+
+REQUESTS_IN_HAND = 512
+BYTES_IN_HAND = 256 * 2**20  # uploads received, and images being generated or sent
+PIXELS_IN_HAND = 400_000_000  # large pictures waiting to be decoded
+
+
+class Budget:
+    """A quantity that requests share. Used from the event loop only."""
+
+    def __init__(self, total: int) -> None:
+        self.left = total
+
+
+class Claim:
+    """One request's part of a budget, given back when the `with` block ends."""
+
+    def __init__(self, budget: Budget, amount: int = 0) -> None:
+        self._budget = budget
+        self._held = 0
+        self.add(amount)
+
+    def add(self, amount: int) -> None:
+        if amount > self._budget.left:
+            raise Unavailable("The service is overloaded; try again in a second.")
+        self._budget.left -= amount
+        self._held += amount
+
+    def __enter__(self) -> "Claim":
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._budget.left += self._held

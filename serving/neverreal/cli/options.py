@@ -1,0 +1,38 @@
+"""Options and output that the serving commands share."""
+
+import os
+from pathlib import Path
+
+import click
+
+model = click.option(
+    "--model",
+    "folder",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="A model folder.  [default: the shipped fruit model]",
+)
+runtime = click.option(
+    "--runtime",
+    type=click.Choice(["onnx", "torchscript"]),
+    default="onnx",
+    show_default=True,
+    help="TorchScript needs torch, and can run code: use it only for models you trust.",
+)
+device = click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda"]),
+    default="auto",
+    show_default=True,
+    help="auto takes a GPU when the runtime can use one.",
+)
+
+
+def one_thread_a_call() -> None:
+    """Call before NumPy or torch loads: their own pools would fight our thread for each core."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def printable(text: object) -> str:
+    """Escapes what a terminal would act on in a file or class name."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(text))

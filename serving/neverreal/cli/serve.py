@@ -1,0 +1,87 @@
+"""`neverreal serve`."""
+
+import contextlib
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from neverreal.cli import options
+
+if TYPE_CHECKING:
+    from neverreal.runtime import Device, Runtime
+
+
+@click.command()
+@options.model
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="0 takes a free one.",
+)
+@click.option(
+    "--backend",
+    type=click.Choice(["embedded", "torchserve"]),
+    default="embedded",
+    show_default=True,
+    help="torchserve starts, watches and stops a private TorchServe; it needs Java 17.",
+)
+@options.runtime
+@options.device
+@click.option(
+    "--workers",
+    type=click.IntRange(min=1),
+    help="Threads, or TorchServe workers.  [default: one a core; at most 4 on TorchServe]",
+)
+@click.option("--access-log", is_flag=True, help="Print one line for each request.")
+def serve(
+    folder: Path | None,
+    host: str,
+    port: int,
+    backend: str,
+    runtime: "Runtime",
+    device: "Device",
+    workers: int | None,
+    access_log: bool,
+) -> None:
+    """Serve /generate, /classify and a page over HTTP.
+
+    When NEVERREAL_API_KEY is set, callers must send it as a bearer token.
+    """
+    options.one_thread_a_call()
+    # uvicorn takes these over while it serves, finishes its requests, then raises them again.
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: sys.exit(0))
+
+    from neverreal.api import server
+    from neverreal.api.app import Service
+    from neverreal.api.engine import Engine
+    from neverreal.bundle import open_bundle
+    from neverreal.cores import available_cores
+    from neverreal.model import Model
+    from neverreal.runtime import open_networks
+
+    api_key = os.environ.get("NEVERREAL_API_KEY", "").strip()
+    bundle = open_bundle(folder)
+    with contextlib.ExitStack() as stack:
+        listener = stack.enter_context(server.bind(host, port))
+        if backend == "torchserve":
+            from neverreal.torchserve.launcher import launch
+
+            processes = workers or min(4, available_cores())
+            networks = stack.enter_context(launch(bundle, runtime, device, processes))
+        else:
+            networks = open_networks(bundle, runtime, device)
+        engine = Engine(Model(bundle, networks), workers or available_cores())
+        stack.callback(engine.close)
+        about = {"backend": backend, "runtime": runtime, "device": networks.device}
+        url = server.listen(listener)
+        how = ", ".join([*about.values(), "API key required" if api_key else "no API key"])
+        click.echo(f"Serving {len(bundle.manifest.classes)} classes at {url} ({how})")
+        server.run(Service(engine, about, api_key, access_log), listener)

@@ -1,0 +1,150 @@
+"""A loaded model: the Python API, and what the command line and both servers call."""
+
+import itertools
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from neverreal.bundle import Bundle, open_bundle
+from neverreal.cores import available_cores
+from neverreal.errors import InvalidRequest
+from neverreal.images import ImageError, Picture, decode, square
+from neverreal.manifest import Arm
+from neverreal.noise import noise, resolve_seed
+from neverreal.parallel import ordered_map
+from neverreal.runtime import Device, Networks, Runtime, open_networks
+
+Source = bytes | str | os.PathLike[str] | Image.Image | Picture
+
+
+@dataclass(frozen=True)
+class Prediction:
+    label: str
+    probabilities: dict[str, float]
+    classifier: Arm
+
+
+class Model:
+    """Get one from `load`. Its methods may be called from many threads at once."""
+
+    def __init__(self, bundle: Bundle, networks: Networks) -> None:
+        self.bundle = bundle
+        self.networks = networks
+        self.manifest = bundle.manifest
+        self.classes = tuple(bundle.manifest.classes)
+        self.image_size = bundle.manifest.image_size
+        # On a CPU larger batches fall out of the cache; a GPU needs them to be busy.
+        self.batch_size = 1024 if networks.device == "cuda" else 16
+
+    @property
+    def device(self) -> str:
+        return self.networks.device
+
+    def generate(
+        self, label: str, count: int = 1, seed: int | None = None, start: int = 0
+    ) -> Picture:
+        """Images `start` to `start + count - 1` of a seed, as uint8 (count, size, size, 3)."""
+        index, seed = self.class_index(label), resolve_seed(seed)
+        if count < 1 or start < 0:
+            raise InvalidRequest("The count must be at least 1, and the start at least 0.")
+        if count <= self.batch_size:
+            return self.draw([(index, seed, range(start, start + count))])
+        pixels = np.empty((count, self.image_size, self.image_size, 3), np.uint8)
+
+        def fill(images: range) -> None:
+            pixels[images.start - start : images.stop - start] = self.draw([(index, seed, images)])
+
+        for _ in ordered_map(fill, self.batches(count, start), self.networks.streams):
+            pass
+        return pixels
+
+    def classify(self, image: Source, classifier: Arm = "synthetic") -> Prediction:
+        """Takes a path, a file's bytes, a Pillow image or a uint8 array of any size."""
+        return self.predict(self._prepare(image)[None], classifier)[0]
+
+    def classify_many(
+        self, images: Iterable[Source] | Picture, classifier: Arm = "synthetic"
+    ) -> list[Prediction]:
+        """As `classify`, in batches and on every core."""
+        self.check_classifier(classifier)
+
+        def classify(batch: list[Source]) -> list[Prediction]:
+            return self.predict(np.stack([self._prepare(image) for image in batch]), classifier)
+
+        remaining = iter(images)
+        batches = iter(lambda: list(itertools.islice(remaining, 16)), [])
+        return list(itertools.chain(*ordered_map(classify, batches, available_cores())))
+
+    def class_index(self, label: str) -> int:
+        """Matches in any letter case, and however accents were typed."""
+        if label in self.classes:
+            return self.classes.index(label)
+        matches = [i for i, name in enumerate(self.classes) if _folded(name) == _folded(label)]
+        if len(matches) != 1:
+            known = ", ".join(self.classes)
+            raise InvalidRequest(f"Unknown label {label[:80]!r}. The labels are: {known}.")
+        return matches[0]
+
+    def check_classifier(self, classifier: str) -> Arm:
+        for arm in self.manifest.classifiers:
+            if arm == classifier:
+                return arm
+        known = ", ".join(self.manifest.classifiers)
+        raise InvalidRequest(f"Unknown classifier {classifier[:80]!r}. Choose from: {known}.")
+
+    def batches(self, count: int, start: int = 0) -> Iterator[range]:
+        stop = start + count
+        for first in range(start, stop, self.batch_size):
+            yield range(first, min(first + self.batch_size, stop))
+
+    def draw(self, orders: list[tuple[int, int, range]]) -> Picture:
+        """One generator call for every (class index, seed, image numbers), in order."""
+        width = self.manifest.noise_size
+        rows = np.concatenate([noise(seed, images, width) for _, seed, images in orders])
+        labels = np.array([index for index, _, images in orders for _ in images], np.int64)
+        return self.networks.run("generator", rows, labels)
+
+    def predict(self, pixels: Picture, classifier: Arm) -> list[Prediction]:
+        """One classifier call for uint8 (N, size, size, 3)."""
+        rows: NDArray = self.networks.run(f"classifier-{self.check_classifier(classifier)}", pixels)
+        return [
+            Prediction(self.classes[best], dict(zip(self.classes, row, strict=True)), classifier)
+            for best, row in zip(rows.argmax(1).tolist(), rows.tolist(), strict=True)
+        ]
+
+    def _prepare(self, image: Source) -> Picture:
+        if isinstance(image, bytes | bytearray | memoryview):
+            return decode(bytes(image), self.image_size)
+        if isinstance(image, str | os.PathLike):
+            try:
+                return decode(Path(image).read_bytes(), self.image_size)
+            except ImageError as error:
+                raise type(error)(f"{image}: {error}") from None
+        if isinstance(image, Image.Image):
+            image.load()  # or decoding at a reduced size would shrink the caller's image
+            return square(image, self.image_size)
+        shape, dtype = getattr(image, "shape", ()), getattr(image, "dtype", type(image).__name__)
+        if dtype != np.uint8 or len(shape) < 2 or shape[2:] not in ((), (3,), (4,)):
+            raise InvalidRequest(
+                f"Cannot classify {dtype} {tuple(shape)}; give a path, bytes, a Pillow image or a "
+                "uint8 array (height, width, 3). For a batch, use classify_many."
+            )
+        return square(Image.fromarray(image), self.image_size)
+
+
+def load(
+    folder: str | os.PathLike[str] | None = None, runtime: Runtime = "onnx", device: Device = "auto"
+) -> Model:
+    """Loads a model folder, by default the shipped fruit model."""
+    bundle = open_bundle(folder)
+    return Model(bundle, open_networks(bundle, runtime, device))
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name.casefold())

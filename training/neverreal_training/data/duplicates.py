@@ -1,6 +1,6 @@
 """The same picture more than once: in one class, in two, or on both sides of a split."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +11,11 @@ from neverreal_training.data.layout import Split, shown
 from neverreal_training.data.reading import Identity
 from neverreal_training.data.wording import counted, some
 
-# Root mean square difference of two thumbnails, in levels of 255.
-RESAVED_WITHIN = 2.0
+# Root mean square difference of two thumbnails, in levels of 255. Halving or recompressing a
+# photograph measured 0.4 to 4.5; different photographs of one shop shelf, 9 or more.
+RESAVED_WITHIN = 4.0
+# One shared picture may be a blank frame or a slip of the mouse.
+_SAME_SPECIMEN_FROM = 3
 _NEIGHBOURS = 8
 
 
@@ -24,6 +27,33 @@ class Photo:
     label: str
     group: str | None
     identity: Identity
+
+
+def drop_renamed_groups(photos: list[Photo]) -> tuple[list[Photo], list[str]]:
+    """Leaves out test groups that are training groups under another name."""
+    trained = {(photo.label, photo.group) for photo in photos if photo.split == "train"}
+    known = {
+        (photo.label, photo.identity.picture): photo
+        for photo in photos
+        if photo.split != "test" and photo.group and (photo.label, photo.group) in trained
+    }
+    twins = Counter(
+        (photo.label, photo.group, twin.group)
+        for photo in photos
+        if photo.split == "test" and photo.group and (photo.label, photo.group) not in trained
+        if (twin := known.get((photo.label, photo.identity.picture)))
+    )
+    renamed = {
+        found[:2]: found[2] for found, count in twins.items() if count >= _SAME_SPECIMEN_FROM
+    }
+    kept = [p for p in photos if p.split != "test" or (p.label, p.group) not in renamed]
+    if not renamed:
+        return kept, []
+    pairs = (f"{label}/{group} = {label}/{other}" for (label, group), other in renamed.items())
+    return kept, [
+        f"Left out {counted(len(photos) - len(kept), 'test image')} in groups whose duplicates "
+        f"show them to be training groups under another name: {some(pairs)}."
+    ]
 
 
 def drop_conflicts(photos: list[Photo], root: Path) -> tuple[list[Photo], list[str]]:

@@ -12,7 +12,7 @@ import numpy as np
 from neverreal.errors import NeverrealError
 from neverreal_training.data.archives import as_folder
 from neverreal_training.data.dataset import Dataset, Images, Pixels
-from neverreal_training.data.duplicates import Photo, drop_conflicts
+from neverreal_training.data.duplicates import Photo, drop_conflicts, drop_renamed_groups
 from neverreal_training.data.layout import (
     EXPECTED,
     SPLITS,
@@ -41,6 +41,7 @@ def load_dataset(path: Path, size: int = 64, progress: Progress | None = None) -
         origin = read_origin(layout.root) or Origin(name=_name_of(path))
         pixels, photos, unreadable = _read(layout.entries, root, size, progress)
 
+    photos, renamed = drop_renamed_groups(photos)
     photos, conflicts = drop_conflicts(photos, root)
     try:
         photos, splitting = complete_splits(photos, layout.spellings)
@@ -65,7 +66,7 @@ def load_dataset(path: Path, size: int = 64, progress: Progress | None = None) -
         val=val,
         test=test,
         fingerprint=_fingerprint(classes, counts, images, photos),
-        warnings=(*unreadable, *layout.warnings, *conflicts, *splitting),
+        warnings=(*unreadable, *layout.warnings, *renamed, *conflicts, *splitting),
         credit=printable(origin.credit),
     )
 

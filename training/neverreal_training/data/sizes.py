@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from neverreal_training.data.dataset import Dataset, Images, Indices
+from neverreal_training.data.splits import MIN_GROUPS
 from neverreal_training.data.wording import some
 
 _LADDER = (10, 25, 50, 100, 200, 400, 800, 1600, 3200, 6400, 12800)
@@ -43,6 +44,30 @@ def size_warnings(dataset: Dataset, sizes: Sequence[int]) -> list[str]:
     ]
 
 
+def group_warnings(dataset: Dataset) -> list[str]:
+    """Names the classes whose test images cannot speak for new specimens."""
+    test = dataset.test
+    shared = np.unique(test.labels[np.isin(test.groups, dataset.train.groups)])
+    few = [
+        name
+        for label, name in enumerate(dataset.classes)
+        if len(np.unique(test.groups[test.labels == label])) < MIN_GROUPS
+    ]
+    warnings = []
+    if len(shared):
+        warnings.append(
+            "Groups are shared between training and test in "
+            f"{some(dataset.classes[label] for label in shared)}: "
+            "accuracy on new specimens may be lower than measured."
+        )
+    if few:
+        warnings.append(
+            f"The test split has fewer than five groups of {some(few)}: "
+            "results hold for these specimens only."
+        )
+    return warnings
+
+
 def smallest_difference(dataset: Dataset) -> float:
     """The smallest difference in accuracy, as a fraction, that the test set can tell from none.
 
@@ -59,5 +84,5 @@ def independent_test_units(dataset: Dataset) -> int:
     for label in range(len(dataset.classes)):
         groups = dataset.test.groups[dataset.test.labels == label]
         distinct = len(np.unique(groups))
-        units += distinct if distinct >= 5 else len(groups)
+        units += distinct if distinct >= MIN_GROUPS else len(groups)
     return units

@@ -1,0 +1,108 @@
+"""The `fetch` and `check` commands."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from neverreal_training.data.sources import SOURCES
+
+if TYPE_CHECKING:
+    from neverreal_training.data.dataset import Dataset
+
+
+@click.command()
+@click.argument("name", type=click.Choice(list(SOURCES), case_sensitive=False))
+@click.option("--out", required=True, type=Path, metavar="DIR", help="The folder to build.")
+@click.option(
+    "--from",
+    "copy",
+    type=Path,
+    metavar="PATH",
+    help="A local copy of the repository (folder, zip or tar), used instead of cloning it.",
+)
+def fetch(name: str, out: Path, copy: Path | None) -> None:
+    """Build the split of a published study, as DATA.
+
+    fruits360 is apple, banana and orange. three-body is apple, cherry and tomato, tested on
+    varieties that never appear in training. Running it again is safe.
+    """
+    from neverreal_training.data import fetch as fetching
+
+    source = SOURCES[name]
+    dataset = None if copy else fetching.already_fetched(source, out)
+    if dataset is None:
+        click.echo(f"Building {source.name} from {copy or source.repository} …", err=True)
+        dataset = fetching.fetch(source, out, copy)
+    _show_contents(dataset)
+    click.echo(f"Ready in {out}.")
+    warnings = list(dataset.warnings)
+    if dataset.fingerprint == source.fingerprint:
+        click.echo("These are the files that the published runs used.")
+    else:
+        warnings.append(
+            f"The fingerprint differs from the published runs' ({source.fingerprint}): "
+            "the split is usable, but results will not be exactly theirs."
+        )
+    _show_warnings(warnings)
+
+
+@click.command()
+@click.argument("data", type=Path)
+def check(data: Path) -> None:
+    """Show the classes, counts, splits and problems of DATA.
+
+    DATA is a folder, zip or tar of <class>/… or {train,val,test}/<class>/…. Nothing is changed.
+    """
+    from neverreal_training.data import sizes
+    from neverreal_training.data.progress import load_with_progress
+
+    dataset = load_with_progress(data)
+    _show_contents(dataset)
+    defaults = sizes.default_sizes(dataset)
+    click.echo(f"Default sizes: {', '.join(map(str, defaults))} images per class.")
+    click.echo(
+        "Smallest difference that this test set can resolve: "
+        f"{100 * sizes.smallest_difference(dataset):.1f} points at best, "
+        f"from {sizes.independent_test_units(dataset):,} images or whole groups."
+    )
+    warnings = [
+        *dataset.warnings,
+        *sizes.size_warnings(dataset, defaults),
+        *sizes.group_warnings(dataset),
+    ]
+    _show_warnings(warnings)
+    if not warnings:
+        click.echo("No problems found.")
+
+
+def _show_contents(dataset: "Dataset") -> None:
+    import numpy as np
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    splits = (dataset.train, dataset.val, dataset.test)
+    headings = ("train", "val", "test", "train groups", "test groups")
+    table = Table(
+        Column("class", overflow="fold"),
+        *(Column(heading, justify="right") for heading in headings),
+        box=box.SIMPLE_HEAD,
+    )
+    for label, name in enumerate(dataset.classes):
+        train, val, test = (images.groups[images.labels == label] for images in splits)
+        counts = map(len, (train, val, test, np.unique(train), np.unique(test)))
+        table.add_row(name, *map(str, counts))
+    total = sum(map(len, splits))
+    click.echo(
+        f"{dataset.name}: {len(dataset.classes)} classes, {total:,} images, "
+        f"fingerprint {dataset.fingerprint}"
+    )
+    if dataset.credit:
+        click.echo(dataset.credit)
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def _show_warnings(warnings: list[str]) -> None:
+    for warning in warnings:
+        click.echo(f"{click.style('Warning:', fg='yellow')} {warning}")

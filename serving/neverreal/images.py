@@ -4,10 +4,10 @@ import functools
 import io
 import math
 import struct
-import zlib
 from typing import TYPE_CHECKING
 
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -206,20 +206,19 @@ def sheet(pixels: Picture, columns: int | None = None) -> Picture:
 
 def encode_png(picture: Picture) -> bytes:
     """A uint8 (height, width, 3) picture as a PNG."""
-    # Pillow tries every filter on every row, which takes about as long as generating the image.
+    # The size of Pillow's quickest setting in an eighth of the time: one filter, ISA-L's deflate.
     height, width, _ = picture.shape
     rows = picture.reshape(height, width * 3)
     filtered = np.empty((height, 1 + width * 3), np.uint8)
     filtered[:, 0] = 2  # the "up" filter: each row minus the row above
     filtered[0, 1:] = rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    compressor = zlib.compressobj(1, strategy=zlib.Z_RLE)
     chunks = (
         b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0),
-        b"IDAT" + compressor.compress(filtered.data) + compressor.flush(),
+        b"IDAT" + isal_zlib.compress(filtered.data, 1),
         b"IEND",
     )
     return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", isal_zlib.crc32(chunk))
         for chunk in chunks
     )

@@ -12,10 +12,10 @@ from neverreal.bundle import MANIFEST, Bundle
 from neverreal.files import write_atomically
 from neverreal.runtime import Device, Runtime
 
-REQUIREMENTS = ("numpy", "onnxruntime", "pi-heif", "pillow", "pydantic")
+REQUIREMENTS = ("isal", "numpy", "onnxruntime", "pi-heif", "pillow", "pydantic")
 
 # maxBatchDelay is in milliseconds, and 0 would mean 100.
-_BATCHING = {"classify": {"batchSize": 8, "maxBatchDelay": 1}}
+_BATCHED = {"batchSize": 8, "maxBatchDelay": 1}
 
 
 def write_archive(bundle: Bundle, name: str, out: Path, runtime: Runtime, device: Device) -> Path:
@@ -28,7 +28,8 @@ def write_archive(bundle: Bundle, name: str, out: Path, runtime: Runtime, device
         (content / "model" / MANIFEST).write_bytes(bundle.manifest.model_dump_json().encode())
         for file in bundle.manifest.files:
             (content / "model" / file).write_bytes(bundle.read(file))
-        settings = {**_BATCHING.get(name, {}), "handler": {"runtime": runtime, "device": device}}
+        batching = {} if name == "networks" else _BATCHED
+        settings = {**batching, "handler": {"runtime": runtime, "device": device}}
         archive = pack_folder(content, name, f"neverreal.torchserve.handlers:{name}", settings)
         out.mkdir(parents=True, exist_ok=True)
         write_atomically(out / archive.name, archive.read_bytes())

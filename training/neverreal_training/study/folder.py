@@ -1,0 +1,172 @@
+"""The folder given as `--out`: who may use it, and what is already done there.
+
+run.json              the settings that everything in the folder was computed with
+jobs/NAME/            one job's checkpoint and outputs
+jobs/NAME/done.json   its receipt, written last
+"""
+
+import errno
+import json
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from neverreal.errors import NeverrealError
+from neverreal.files import write_atomically
+from neverreal_training.study.work import MODEL, Receipt
+
+FORMAT = 1
+RECEIPT = "done.json"
+
+_JOBS = "jobs"
+_STATE = "run.json"
+_OUTPUTS = (_JOBS, MODEL, "results.json", "results.csv", "report.html")
+
+
+class State(BaseModel):
+    format: int = FORMAT
+    settings: dict[str, Any] = {}
+    sizes: list[int] = []  # of the results last written
+    seeds: list[int] = []
+    seconds: float = 0.0
+    hardware: list[str] = []
+    threads: dict[str, int] = {}  # of each generator
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.jobs = path / _JOBS
+        self.state = self._read_state()
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path) -> Iterator["RunFolder"]:
+        """Hold the folder against other runs. The system lets go if this process dies."""
+        if path.exists() and not path.is_dir():
+            raise NeverrealError(f"{path} is a file: give a folder as --out.")
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            with _locked(path):
+                yield cls(path)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise NeverrealError(
+                f"The disk is full ({error.strerror}) at {error.filename or path}: make room, "
+                "then run the same command to go on from the last checkpoint."
+            ) from error
+
+    def require(self, settings: Mapping[str, Any]) -> None:
+        """Refuse, by name, settings that differ from those the folder was started with."""
+        for name, wanted in json.loads(json.dumps(settings)).items():
+            held = self.state.settings.get(name, wanted)
+            if held != wanted:
+                name, held, wanted = _first_difference(name, held, wanted)
+                raise NeverrealError(
+                    f"{self.path} holds a run whose {name} is {_show(held)}, not {_show(wanted)}: "
+                    "go on with the same as before, or give another --out."
+                )
+            self.state.settings[name] = wanted
+
+    def require_growth(self, sizes: Sequence[int], seeds: Sequence[int]) -> None:
+        """Results are only ever replaced by results that include them."""
+        if not set(self.state.sizes) <= set(sizes):
+            both = ",".join(map(str, sorted({*self.state.sizes, *sizes})))
+            raise NeverrealError(
+                f"{self.path} holds results at sizes that this run would drop: "
+                f"give --sizes {both}, or another --out."
+            )
+        if len(seeds) < len(self.state.seeds):
+            raise NeverrealError(
+                f"{self.path} holds results of seeds that this run would drop: "
+                f"give --seeds {len(self.state.seeds)} or more, or another --out."
+            )
+
+    def save(self) -> None:
+        write_atomically(self.path / _STATE, self.state.model_dump_json(indent=2).encode())
+
+    def is_done(self, job: str) -> bool:
+        return (self.jobs / job / RECEIPT).exists()
+
+    def mark_done(self, job: str, receipt: Receipt) -> None:
+        write_atomically(self.jobs / job / RECEIPT, receipt.model_dump_json(indent=2).encode())
+
+    def receipts(self) -> dict[str, Receipt]:
+        return {
+            path.parent.name: Receipt.model_validate_json(path.read_bytes())
+            for path in sorted(self.jobs.glob(f"*/{RECEIPT}"))
+        }
+
+    def publish_model(self, export_job: str) -> Path:
+        """Copy a job's model to `model`, where no reader ever finds half of one."""
+        source, target = self.jobs / export_job / MODEL, self.path / MODEL
+        if _contents(source) != _contents(target):
+            new, old = self.path / ".model.new", self.path / ".model.old"
+            for leftover in (new, old):
+                shutil.rmtree(leftover, ignore_errors=True)
+            new.mkdir()
+            for name, content in _contents(source).items():
+                write_atomically(new / name, content)
+            if target.exists():
+                target.rename(old)
+            new.rename(target)
+            shutil.rmtree(old, ignore_errors=True)
+        return target
+
+    def _read_state(self) -> State:
+        path = self.path / _STATE
+        if not path.exists():
+            for name in _OUTPUTS:
+                if (self.path / name).exists():
+                    raise NeverrealError(
+                        f"{self.path / name} is not part of a run that can be resumed, and would "
+                        "be overwritten: move it, or give another --out."
+                    )
+            return State()
+        try:
+            fields = json.loads(path.read_bytes())
+            if fields["format"] == FORMAT:
+                return State.model_validate(fields)
+        except (ValueError, ValidationError, KeyError, TypeError) as error:
+            raise NeverrealError(
+                f"{path} is damaged or belongs to another program: give another --out."
+            ) from error
+        raise NeverrealError(
+            f"{self.path} has format {fields['format']} and this neverreal uses {FORMAT}: "
+            "go on with the version that started it, or give another --out."
+        )
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    try:
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise NeverrealError(
+            f"Another run is using {folder}: wait for it to end, or give another --out."
+        ) from None
+    with lock:
+        yield
+
+
+def _contents(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in folder.glob("*") if path.is_file()}
+
+
+def _first_difference(name: str, held: Any, wanted: Any) -> tuple[str, Any, Any]:
+    if not (isinstance(held, dict) and isinstance(wanted, dict)):
+        return name, held, wanted
+    key = next((key for key in {**held, **wanted} if held.get(key) != wanted.get(key)), "")
+    return _first_difference(f"{name}.{key}", held.get(key), wanted.get(key))
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return "unset" if value is None else str(value)

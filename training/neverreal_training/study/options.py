@@ -1,0 +1,119 @@
+"""What a user asks for. The fields are the command line's options."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from os import PathLike
+from typing import TYPE_CHECKING, Literal
+
+from neverreal.errors import NeverrealError
+from neverreal_training.recipes import RECIPES
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from neverreal_training.study.results import Results
+
+IMAGE_SIZES = (32, 64, 128)
+PROTOCOLS = ("matched", "shared")
+SPLITS = ("test", "val")
+MOST_SEEDS = 1000
+LARGEST_SEED = 2**31 - 1 - MOST_SEEDS
+
+
+@dataclass(frozen=True)
+class Options:
+    data: str | PathLike[str]
+    out: str | PathLike[str]
+    _: KW_ONLY
+    recipe: str = "fast"
+    seed: int = 0
+    size: int = 64  # pixels along each side
+    mirror: bool = True
+    device: str = "auto"
+    workers: int | None = None
+    ray: str | None = None
+    quiet: bool = False
+
+    def __post_init__(self) -> None:
+        _one_of("recipe", self.recipe, list(RECIPES))
+        _one_of("size", self.size, IMAGE_SIZES)
+        _whole_number("seed", self.seed, 0, LARGEST_SEED)
+        if self.workers is not None:
+            _whole_number("workers", self.workers, 1, 100_000)
+
+    def command(self, name: str) -> str:
+        """The command line that asks for the same."""
+        words = ["neverreal", name, str(self.data)]
+        for field in fields(self)[1:]:
+            value = getattr(self, field.name)
+            if value == field.default or field.name == "quiet":
+                continue
+            if isinstance(value, bool):
+                words.append(f"--{field.name}" if value else f"--no-{field.name}")
+            elif field.name == "sizes":
+                words += ["--sizes", ",".join(map(str, value))]
+            else:
+                words += [f"--{field.name}", str(value)]
+        return shlex.join(words)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(Options):
+    """`neverreal train`: a generator and three classifiers, on all the training photographs."""
+
+    def run(self) -> "Path":
+        """Train, or go on training, and return the model folder."""
+        from neverreal_training.study.run import run_training
+
+        return run_training(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study(Options):
+    """`neverreal grid`; or `neverreal audit`, when given a folder of `synthetic` images."""
+
+    synthetic: str | PathLike[str] | None = None
+    sizes: Sequence[int] | None = None  # photographs per class; by default, what the data allows
+    seeds: int | None = None  # how many, counting from `seed`; by default, the recipe's
+    protocol: Literal["matched", "shared"] | None = None  # by default, the recipe's
+    margin: float = 1.0  # in points of accuracy
+    split: Literal["test", "val"] = "test"
+    network: str | None = None
+    pretrained: bool = False
+    model: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _one_of("split", self.split, SPLITS)
+        if self.protocol is not None:
+            _one_of("protocol", self.protocol, PROTOCOLS)
+            if self.synthetic is not None:
+                raise NeverrealError("An audit has a protocol of its own: leave --protocol out.")
+        if self.seeds is not None:
+            _whole_number("seeds", self.seeds, 1, MOST_SEEDS)
+        if self.sizes is not None:
+            for size in self.sizes if len(self.sizes) else [None]:
+                _whole_number("sizes", size, 2, 10**9)
+        if not 0 < self.margin < 100:
+            raise NeverrealError(
+                f"--margin is in points, above 0 and below 100, not {self.margin}."
+            )
+        if self.pretrained and not self.network:
+            raise NeverrealError("--pretrained needs a timm model: add --network NAME.")
+
+    def run(self) -> "Results":
+        """Run the study, or go on with it, and return what it wrote to `results.json`."""
+        from neverreal_training.study.run import run_study
+
+        return run_study(self)
+
+
+def _one_of(name: str, value: object, choices: Sequence[object]) -> None:
+    if value not in choices:
+        raise NeverrealError(f"--{name} is one of {', '.join(map(str, choices))}, not {value!r}.")
+
+
+def _whole_number(name: str, value: object, least: int, most: int) -> None:
+    if not isinstance(value, int) or not least <= value <= most:
+        raise NeverrealError(f"--{name} takes whole numbers from {least} to {most}, not {value!r}.")

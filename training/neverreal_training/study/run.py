@@ -1,0 +1,186 @@
+"""The three long commands, from the user's options to the files that they leave."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from importlib import import_module
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from neverreal.errors import NeverrealError
+from neverreal.manifest import ARMS, Manifest
+from neverreal_training.data.dataset import Dataset, Images
+from neverreal_training.data.load import read_synthetic
+from neverreal_training.data.sizes import class_counts, default_sizes, size_warnings
+from neverreal_training.recipes import RECIPES
+from neverreal_training.study.executors import JOBS_PER_CARD
+from neverreal_training.study.folder import RunFolder
+from neverreal_training.study.options import Study, Training
+from neverreal_training.study.plan import plan_model, plan_study
+from neverreal_training.study.progress import say
+from neverreal_training.study.results import DataChecks, GeneratorRecord, Results, Run, Setup
+from neverreal_training.study.session import Session
+from neverreal_training.study.work import MODEL, RECORD, Inputs, Kind, Settings, Task
+
+Record = TypeVar("Record", bound=BaseModel)
+
+_SAVE_EVERY_SECONDS = 5.0
+
+
+def run_training(training: Training) -> Path:
+    settings = Settings(RECIPES[training.recipe], "shared", training.mirror)
+    with Session.open("train", training, settings, MODEL, len(ARMS)) as session:
+        dataset = session.load()
+        session.announce(dataset, {"Seed": training.seed}, dataset.warnings)
+        tasks = plan_model(settings, dataset.train.labels, None, training.seed)
+        with session.working(Inputs(dataset), tasks) as progress:
+            session.run(tasks, progress)
+        return _publish(session, tasks[-1])
+
+
+def run_study(study: Study) -> Results:
+    started = time.monotonic()
+    recipe, audit = RECIPES[study.recipe], study.synthetic is not None
+    command = "audit" if audit else "grid"
+    protocol = "audit" if audit else study.protocol or recipe.protocol
+    settings = Settings(
+        recipe, protocol, study.mirror, study.split, study.network, study.pretrained
+    )
+    seeds = list(range(study.seed, study.seed + (study.seeds or recipe.seeds)))
+
+    with Session.open(command, study, settings, "results.json", JOBS_PER_CARD) as session:
+        folder = session.folder
+        inputs, sizes = _read(session, study)
+        dataset, labels = inputs.dataset, inputs.dataset.train.labels
+        folder.require_growth(sizes, seeds)
+        warnings = [*dataset.warnings, *size_warnings(dataset, sizes)]
+        session.announce(dataset, _described(study, inputs, protocol, sizes, seeds), warnings)
+        import_module("neverreal_training.study.report.write")  # while the workers import torch
+        tasks = plan_study(settings, labels, sizes, seeds)
+        with_model = study.model and not audit
+        model_tasks = plan_model(settings, labels, sizes[-1], seeds[0]) if with_model else []
+        clock = _Clock(folder, started, not all(folder.is_done(task.name) for task in tasks))
+
+        with session.working(inputs, tasks + model_tasks) as progress:
+            session.run(tasks, progress, clock.tick)
+            clock.save()
+            resolved = replace(study, sizes=sizes, seeds=len(seeds))
+            setup = Setup(
+                recipe=asdict(recipe),
+                protocol=protocol,
+                seeds=seeds,
+                split=study.split,
+                margin=study.margin / 100,
+                network=study.network,
+                pretrained=study.pretrained,
+                seconds=round(folder.state.seconds, 1),
+                hardware="; ".join(folder.state.hardware),
+                command=resolved.command(command),
+            )
+            folder.state.sizes, folder.state.seeds = sizes, seeds
+            results = _report(session, setup, dataset, tasks)
+            folder.save()
+            if model_tasks:
+                say(session.console, "The study is done. Training the classifiers to serve.")
+                session.run(model_tasks, progress)
+        say(session.console, f"Report: {folder.path / 'report.html'}")
+        if model_tasks:
+            _publish(session, model_tasks[-1])
+        return results
+
+
+class _Clock:
+    """Adds this run's time to the folder's, often enough that a kill loses little of it."""
+
+    def __init__(self, folder: RunFolder, started: float, running: bool) -> None:
+        self._folder, self._counted, self._running = folder, started, running
+
+    def tick(self) -> None:
+        if time.monotonic() - self._counted > _SAVE_EVERY_SECONDS:
+            self.save()
+
+    def save(self) -> None:
+        if self._running:
+            since, self._counted = self._counted, time.monotonic()
+            self._folder.state.seconds += self._counted - since
+            self._folder.save()
+
+
+def _read(session: Session, study: Study) -> tuple[Inputs, list[int]]:
+    dataset = session.load()
+    if study.split == "val":
+        _require_validation(dataset)
+    sizes = sorted(set(study.sizes or default_sizes(dataset)))
+    largest = int(class_counts(dataset.train, len(dataset.classes)).max())
+    if sizes[-1] > largest:
+        raise NeverrealError(
+            f"No class has {sizes[-1]:,} training photographs: give --sizes up to {largest}, "
+            "or leave it out."
+        )
+    if study.synthetic is None:
+        return Inputs(dataset), sizes
+    synthetic, warnings = read_synthetic(Path(study.synthetic), dataset.classes, study.size)
+    session.folder.require({"--synthetic fingerprint": _fingerprint(synthetic)})
+    return Inputs(replace(dataset, warnings=(*dataset.warnings, *warnings)), synthetic), sizes
+
+
+def _require_validation(dataset: Dataset) -> None:
+    missing = np.flatnonzero(class_counts(dataset.val, len(dataset.classes)) == 0)
+    if len(missing):
+        raise NeverrealError(
+            "--split val needs validation images of every class, and "
+            f"{dataset.classes[missing[0]]} has none: add them under val/, or leave --split out."
+        )
+
+
+def _fingerprint(images: Images) -> str:
+    digest = hashlib.sha256(np.ascontiguousarray(images.pixels).data)
+    digest.update(images.labels.tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _described(
+    study: Study, inputs: Inputs, protocol: str, sizes: Sequence[int], seeds: Sequence[int]
+) -> dict[str, object]:
+    lines: dict[str, object] = {
+        "Protocol": f"{protocol}, scored on {study.split}, margin ±{study.margin:g} points",
+        "Sizes": f"{', '.join(map(str, sizes))} per class",
+        "Seeds": ", ".join(map(str, seeds)),
+    }
+    if inputs.synthetic is not None:
+        lines["Synthetic"] = f"{study.synthetic}: {len(inputs.synthetic):,} images"
+    if study.network:
+        lines["Network"] = (
+            f"{study.network}, {'pretrained' if study.pretrained else 'from scratch'}"
+        )
+    return lines
+
+
+def _report(session: Session, setup: Setup, dataset: Dataset, tasks: Sequence[Task]) -> Results:
+    from neverreal_training.study.analysis.assemble import assemble
+    from neverreal_training.study.report.terminal import print_results
+    from neverreal_training.study.report.write import write_outputs
+
+    def records(model: type[Record], *kinds: Kind) -> list[Record]:
+        paths = [session.folder.jobs / task.name / RECORD for task in tasks if task.kind in kinds]
+        # A probe leaves no record when its pretrained network cannot be had.
+        return [model.model_validate_json(path.read_bytes()) for path in paths if path.exists()]
+
+    generators = records(GeneratorRecord, "scores")
+    runs, (checks,) = records(Run, "classifier", "probe"), records(DataChecks, "checks")
+    results = assemble(setup, dataset, runs, generators, checks)
+    write_outputs(session.folder.path, results, generators)
+    print_results(results, session.console)
+    return results
+
+
+def _publish(session: Session, export: Task) -> Path:
+    model = session.folder.publish_model(export.name)
+    for warning in Manifest.model_validate_json((model / "manifest.json").read_bytes()).warnings:
+        session.warn(warning)
+    say(session.console, f"Model: {model}")
+    return model

@@ -1,0 +1,60 @@
+"""Backgrounds and clutter made from random numbers alone, with colours in [0, 1]."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from neverreal_training.classify.chance import Dice, coordinates, saturated, turned
+
+WHITE = 0.3
+SHAPES = 4
+VIVID = 1.3
+
+
+def _colour(count: int, device: torch.device) -> Tensor:
+    """Mostly muted and a little warm, as tables, walls and leaves are."""
+    dice, channels = Dice(device, count, 1), Dice(device, count, 3)
+    warmth = torch.linspace(1, -1, 3, device=device).view(3, 1, 1) * dice.uniform(-0.1, 0.35)
+    vivid = saturated(channels.uniform(-0.6, 0.6), dice.uniform(0, 1).square() * VIVID)
+    hue = vivid - vivid.mean(1, keepdim=True) + warmth * dice.chance(0.6)
+    return (dice.uniform(0.05, 1) * (1 + 1.5 * hue)).clamp(0, 1)
+
+
+def grain(count: int, size: int, device: torch.device) -> Tensor:
+    """Noise (count, 1, size, size) at several scales, some of it stretched like wood."""
+    dice = Dice(device, count, 1)
+    total = torch.zeros(count, 1, size, size, device=device)
+    for cells in ((3, 3), (7, 7), (16, 16), (40, 40), (24, 2), (2, 24)):
+        coarse = torch.randn(count, 1, *cells, device=device) * dice.uniform(0, 1) ** 3
+        total += F.interpolate(coarse, size, mode="bilinear")
+    return total
+
+
+def with_shape(scene: Tensor, texture: Tensor, radii: tuple[float, float], shown: Tensor) -> Tensor:
+    """Lay a box, plate or leaf, plain or striped, on the scenes where `shown` is 1."""
+    count, _, size, _ = scene.shape
+    dice = Dice(scene.device, count, 1)
+    x, y = coordinates(size, scene.device)
+    angle = dice.uniform(0, math.pi) * dice.chance(0.6) + dice.normal(0.05)
+    x, y = turned(x - dice.uniform(-0.9, 0.9), y - dice.uniform(-0.9, 0.9), angle)
+    wide, tall = dice.factor(*radii), dice.factor(*radii)
+    across, down = (x / wide).square(), (y / tall).square()
+    reach = torch.lerp(across + down, torch.maximum(across, down), dice.chance(0.5))
+    cover = ((1 - reach) * (torch.minimum(wide, tall) * size / 4)).clamp(0, 1) * shown
+    stripes = (y * dice.factor(8, 50)).sin() * (dice.chance(0.25) * dice.uniform(0, 0.5))
+    shade = 1 + stripes + texture * dice.normal(0.25)
+    return torch.lerp(scene, _colour(count, scene.device) * shade, cover)
+
+
+def backgrounds(texture: Tensor) -> Tensor:
+    count, device = len(texture), texture.device
+    dice = Dice(device, count, 1)
+    blend = (texture * dice.factor(0.5, 6)).sigmoid()
+    scene = torch.lerp(_colour(count, device), _colour(count, device), blend)
+    busy = dice.uniform(0, 1.3)
+    for index in range(SHAPES):
+        shown = (dice.uniform(0, 1) < busy).float()
+        scene = with_shape(scene, texture.roll(index + 1, 0), (0.08, 1.4), shown)
+    return torch.lerp(scene, dice.uniform(0.92, 1.1).clamp(max=1), dice.chance(WHITE))

@@ -1,0 +1,37 @@
+"""Fitting the prior to the codes of the training photographs."""
+
+import warnings
+
+import numpy as np
+import torch
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
+from torch import Tensor
+
+from neverreal_training.models.prior import Prior
+
+# Fewer photographs to a component would sharpen the fakes by replaying them.
+PHOTOGRAPHS_PER_COMPONENT = 16
+MOST_COMPONENTS = 64
+# A component has fewer codes than dimensions; this keeps them from fixing its members at once.
+FITTING_BLUR = 1e-2
+
+
+def component_count(photographs: int) -> int:
+    return max(1, min(MOST_COMPONENTS, round(photographs / PHOTOGRAPHS_PER_COMPONENT)))
+
+
+def fit_prior(prior: Prior, means: Tensor, variances: Tensor, labels: Tensor) -> None:
+    means, variances, labels = means.cpu().double(), variances.cpu().double(), labels.cpu()
+    for label in labels.unique().tolist():
+        codes = means[labels == label].numpy()
+        mixture = GaussianMixture(
+            component_count(len(codes)), reg_covar=FITTING_BLUR, max_iter=8, random_state=0
+        )
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            # scikit-learn needs two points; repeating a lone one changes nothing.
+            mixture.fit(codes if len(codes) > 1 else codes.repeat(2, 0))
+        # The decoder saw each code with the encoder's noise, so the prior has that noise too.
+        noise = variances[labels == label].mean(0).numpy() + 1e-4 - FITTING_BLUR
+        parts = (mixture.weights_, mixture.means_, mixture.covariances_ + np.diag(noise))
+        prior.set_class(label, *map(torch.from_numpy, parts))

@@ -1,0 +1,112 @@
+"""The two kinds of generator training step, and the state that they change."""
+
+import copy
+
+import torch
+from torch import Tensor, nn
+
+from neverreal_training.batches import ClassBalancedPool
+from neverreal_training.gan.losses import reconstruction_loss
+from neverreal_training.gan.penalty import gradient_penalty
+from neverreal_training.models.compact import CompactCritic, Encoder
+from neverreal_training.models.generator import Generator
+from neverreal_training.models.layers import hidden_weights
+from neverreal_training.models.reference import ReferenceCritic
+from neverreal_training.optimiser import Optimiser
+from neverreal_training.recipes import GeneratorRecipe
+
+CRITICS = {"compact": CompactCritic, "reference": ReferenceCritic}
+KL_WEIGHT = 5e-4
+RECONSTRUCTION_WEIGHT = 30.0
+
+WARM_LOSSES = ("reconstruction", "kl")
+ADVERSARIAL_LOSSES = ("wasserstein", "penalty", "generator", "reconstruction")
+
+
+class GanSteps(nn.Module):
+    def __init__(
+        self, generator: Generator, pool: ClassBalancedPool, recipe: GeneratorRecipe
+    ) -> None:
+        """`generator` receives the running average of the trained network's weights."""
+        super().__init__()
+        self.pool, self.recipe, self.generator = pool, recipe, generator
+        self.network = copy.deepcopy(generator.network)
+        self.critic = CRITICS[recipe.networks](recipe.critic_widths, generator.class_count)
+        self.encoder = Encoder(recipe.latent_size, pool.pixels.shape[1])
+        self.to(pool.pixels.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+        self.averaging_rate = 1 / max(1, recipe.averaging * sum(recipe.steps(len(pool.labels))))
+        # With a warm start, half of each batch are reconstructions: they keep every mode alive.
+        self.rebuilt = recipe.batch // 2 if recipe.warm_steps else 0
+        trained = list(self.network.parameters())
+        hidden = hidden_weights(self.network.stem, self.network.convs)
+        if recipe.warm_steps:
+            trained += self.encoder.parameters()
+            hidden += hidden_weights(self.encoder.body)
+        hidden = hidden if recipe.orthogonal else []
+        self.warm_optimiser = Optimiser(trained, hidden, recipe.warm_rate, (0.9, 0.99))
+        self.generator_optimiser = Optimiser(trained, hidden, recipe.generator_rate, recipe.betas)
+        self.critic_optimiser = Optimiser(
+            self.critic.parameters(), [], recipe.critic_rate, recipe.betas
+        )
+
+    def warm(self, pace: Tensor) -> Tensor:
+        photos, labels = self.pool.draw(self.recipe.batch)
+        codes, kl = self._encode(photos)
+        loss = reconstruction_loss(self.network(codes, self.generator.one_hot[labels]), photos)
+        self.warm_optimiser.minimise(loss + KL_WEIGHT * kl, pace)
+        self._average()
+        return torch.stack([loss, kl])
+
+    def adversarial(self, pace: Tensor) -> Tensor:
+        photos, classes, fakes, kl = self._batch()
+        if self.recipe.critic_steps == 1:
+            # A small generator is a large share of a step, so both players use one batch of fakes.
+            critic_losses = self._train_critic(photos, classes, fakes.detach(), pace)
+        else:
+            for _ in range(self.recipe.critic_steps):
+                with torch.no_grad():
+                    batch = self._batch()[:3]
+                critic_losses = self._train_critic(*batch, pace)
+
+        score = self.critic(fakes, classes).mean()
+        error = torch.zeros_like(score)
+        if self.rebuilt:
+            error = reconstruction_loss(fakes[: self.rebuilt], photos[: self.rebuilt])
+        loss = RECONSTRUCTION_WEIGHT * (error + KL_WEIGHT * kl) - score
+        self.generator_optimiser.minimise(loss, pace)
+        self._average()
+        return torch.stack([*critic_losses, -score, error])
+
+    def _batch(self) -> tuple[Tensor, Tensor, Tensor, Tensor | float]:
+        photos, labels = self.pool.draw(self.recipe.batch)
+        classes = self.generator.one_hot[labels]
+        latents = self.generator.prior.sample(labels[self.rebuilt :])
+        if not self.rebuilt:
+            return photos, classes, self.network(latents, classes), 0.0
+        codes, kl = self._encode(photos[: self.rebuilt])
+        return photos, classes, self.network(torch.cat([codes, latents]), classes), kl
+
+    def _encode(self, photos: Tensor) -> tuple[Tensor, Tensor]:
+        mean, log_variance = self.encoder(photos)
+        kl = (mean.square() + log_variance.exp() - log_variance - 1).sum(1).mean() / 2
+        return mean + torch.randn_like(mean) * (log_variance / 2).exp(), kl
+
+    def _train_critic(
+        self, photos: Tensor, classes: Tensor, fakes: Tensor, pace: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        scores = self.critic(torch.cat([photos, fakes]), classes.repeat(2, 1))
+        distance = scores[: len(photos)].mean() - scores[len(photos) :].mean()
+        count = max(1, round(len(photos) * self.recipe.penalty_share))
+        share = torch.rand(count, 1, 1, 1, device=photos.device)
+        between = torch.lerp(photos[-count:], fakes[-count:], share)
+        penalty = gradient_penalty(self.critic, between, classes[-count:], self.recipe.one_sided)
+        # The critic keeps some pace to the end, or the generator would outrun it.
+        loss = self.recipe.penalty_weight * penalty - distance
+        self.critic_optimiser.minimise(loss, 0.3 + 0.7 * pace)
+        return distance, penalty
+
+    @torch.no_grad()
+    def _average(self) -> None:
+        averaged: list[Tensor] = list(self.generator.network.parameters())
+        torch._foreach_lerp_(averaged, list(self.network.parameters()), self.averaging_rate)

@@ -1,0 +1,50 @@
+"""A prior and a network together: noise and labels in, pixels out, as it is exported."""
+
+import torch
+from torch import Tensor, nn
+
+from neverreal_training.hardware import to_pixels
+from neverreal_training.models.compact import CompactGenerator
+from neverreal_training.models.prior import Prior
+from neverreal_training.models.reference import ReferenceGenerator
+
+NETWORKS = {"compact": CompactGenerator, "reference": ReferenceGenerator}
+
+
+class Generator(nn.Module):
+    one_hot: Tensor
+
+    def __init__(
+        self,
+        networks: str,
+        latent_size: int,
+        widths: tuple[int, ...],
+        class_count: int,
+        size: int,
+        components: int,
+    ) -> None:
+        super().__init__()
+        self.class_count = class_count
+        self.register_buffer("one_hot", torch.eye(class_count), persistent=False)
+        self.prior = Prior(class_count, components, latent_size)
+        self.network = NETWORKS[networks](latent_size, tuple(widths), class_count, size)
+
+    def forward(self, noise: Tensor, labels: Tensor) -> Tensor:
+        return self.decode(self.prior(noise, labels), labels)
+
+    def decode(self, latents: Tensor, labels: Tensor) -> Tensor:
+        return to_pixels(self.network(latents, self.one_hot[labels]))
+
+    @torch.no_grad()
+    def calibrate(self, batches: int) -> None:
+        """Measure the batch norm statistics of these weights on this prior."""
+        for layer in self.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.reset_running_stats()
+                layer.momentum = None
+        self.train()
+        labels = torch.arange(self.class_count, device=self.one_hot.device)
+        labels = labels.repeat(-(-128 // self.class_count))
+        for _ in range(batches):
+            self.decode(self.prior.sample(labels), labels)
+        self.eval()

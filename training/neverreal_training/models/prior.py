@@ -1,0 +1,37 @@
+"""Where latents come from: a Gaussian mixture for each class, driven by standard normal noise."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Prior(nn.Module):
+    """Standard normal until it is fitted."""
+
+    thresholds: Tensor
+    means: Tensor
+    factors: Tensor
+
+    def __init__(self, class_count: int, components: int, latent_size: int) -> None:
+        super().__init__()
+        self.noise_size = latent_size + 1
+        shape = (class_count, components)
+        # Normal quantiles of the cumulative weights: the first noise value picks the component.
+        self.register_buffer("thresholds", torch.full(shape, torch.finfo(torch.float32).max))
+        self.register_buffer("means", torch.zeros(*shape, latent_size))
+        self.register_buffer("factors", torch.eye(latent_size).repeat(*shape, 1, 1))
+
+    def forward(self, noise: Tensor, labels: Tensor) -> Tensor:
+        component = (noise[:, :1] > self.thresholds[labels]).sum(1)
+        index = labels * self.means.shape[1] + component
+        spread = (self.factors.flatten(0, 1)[index] * noise[:, None, 1:]).sum(2)
+        return self.means.flatten(0, 1)[index] + spread
+
+    def sample(self, labels: Tensor) -> Tensor:
+        return self(torch.randn(len(labels), self.noise_size, device=labels.device), labels)
+
+    def set_class(self, label: int, weights: Tensor, means: Tensor, covariances: Tensor) -> None:
+        count = len(weights)
+        self.thresholds[label] = torch.finfo(torch.float32).max
+        self.thresholds[label, : count - 1] = torch.special.ndtri(weights.cumsum(0)[:-1])
+        self.means[label, :count] = means
+        self.factors[label, :count] = torch.linalg.cholesky(covariances)

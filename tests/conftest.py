@@ -1,5 +1,6 @@
 """Small drawn data sets, and the real archives where they are at hand."""
 
+import os
 import zlib
 from pathlib import Path
 
@@ -13,8 +14,8 @@ COLOURS = {"apple": (200, 30, 40), "banana": (235, 210, 60), "orange": (245, 130
 
 def draw(label, seed, size=64):
     """A shape on white. Its colour tells the class; place, size and spots differ by seed."""
-    random = np.random.default_rng([zlib.crc32(label.encode()), seed])
-    base = COLOURS.get(label) or np.random.default_rng(zlib.crc32(label.encode())).integers(
+    random = np.random.default_rng([zlib.crc32(os.fsencode(label)), seed])
+    base = COLOURS.get(label) or np.random.default_rng(zlib.crc32(os.fsencode(label))).integers(
         0, 220, 3
     )
     colour = np.clip(base + random.integers(-15, 16, 3), 0, 255)

@@ -23,7 +23,7 @@ from neverreal_training.data.layout import (
 )
 from neverreal_training.data.origin import Origin, read_origin
 from neverreal_training.data.reading import Progress, read_images, reorder
-from neverreal_training.data.splits import complete_splits
+from neverreal_training.data.splits import complete_splits, promote_validation
 from neverreal_training.data.wording import printable, some
 
 
@@ -41,6 +41,7 @@ def load_dataset(path: Path, size: int = 64, progress: Progress | None = None) -
         origin = read_origin(layout.root) or Origin(name=_name_of(path))
         pixels, photos, unreadable = _read(layout.entries, root, size, progress)
 
+    promoted = promote_validation(photos)
     photos, renamed = drop_renamed_groups(photos)
     photos, conflicts = drop_conflicts(photos, root)
     try:
@@ -66,7 +67,7 @@ def load_dataset(path: Path, size: int = 64, progress: Progress | None = None) -
         val=val,
         test=test,
         fingerprint=_fingerprint(classes, counts, images, photos),
-        warnings=(*unreadable, *layout.warnings, *renamed, *conflicts, *splitting),
+        warnings=(*unreadable, *layout.warnings, *promoted, *renamed, *conflicts, *splitting),
         credit=printable(origin.credit),
     )
 

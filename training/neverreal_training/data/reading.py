@@ -7,12 +7,13 @@ import stat
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from neverreal.cores import available_cores
 from neverreal.errors import NeverrealError
@@ -51,6 +52,11 @@ def read_images(
             outcomes += identities
             if progress:
                 progress(len(outcomes), len(paths))
+    except BrokenExecutor as error:
+        raise NeverrealError(
+            "A process that reads images was killed, probably for memory: "
+            "free some, or shrink the largest images."
+        ) from error
     finally:
         pool.shutdown()
     return pixels, outcomes
@@ -78,8 +84,6 @@ def _follow_parent(parent: int) -> None:
 
 
 def _read_batch(paths: list[str], size: int) -> tuple[Pixels, list[Identity | str]]:
-    from PIL import Image
-
     rows = np.zeros((len(paths), size, size, 3), np.uint8)
     outcomes: list[Identity | str] = []
     for row, path in zip(rows, paths, strict=True):

@@ -9,7 +9,9 @@ from neverreal_training.data.dataset import Dataset, Images, Indices
 from neverreal_training.data.splits import MIN_GROUPS
 from neverreal_training.data.wording import some
 
-_LADDER = (10, 25, 50, 100, 200, 400, 800, 1600, 3200, 6400, 12800)
+_LADDER = (10, 25, 50, 100, 200, 400, 800)
+_WIDE_LADDER = (100, 400, 1600, 6400)
+_LEAST_STEP = 1.4  # a size any closer to the last would only repeat it
 _MOST_SIZES = 5
 
 
@@ -18,13 +20,16 @@ def class_counts(images: Images, class_count: int) -> Indices:
 
 
 def default_sizes(dataset: Dataset) -> tuple[int, ...]:
-    """Up to five sizes, roughly doubling. The last is the largest class: every photograph."""
-    largest = int(class_counts(dataset.train, len(dataset.classes)).max())
-    # A rung close below the largest size would only repeat it.
-    rungs = [size for size in _LADDER if size * 1.4 <= largest]
-    if largest > 2500:
-        rungs = [size for size in rungs if size in (100, 400, 1600, 6400)]
-    return (*rungs[1 - _MOST_SIZES :], largest)
+    """Up to five sizes. The last is the largest class: every photograph."""
+    counts = class_counts(dataset.train, len(dataset.classes))
+    largest = int(counts.max())
+    ladder = _WIDE_LADDER if largest > 2 * _LADDER[-1] * _LEAST_STEP else _LADDER
+    sizes = [size for size in ladder if size * _LEAST_STEP <= largest][1 - _MOST_SIZES :]
+    # Where classes are uneven, the first size is one that the smallest of them can fill.
+    fillable = [size for size in _LADDER if size <= counts.min()]
+    if sizes and fillable and fillable[-1] < sizes[0]:
+        sizes = [fillable[-1], *sizes[2 - _MOST_SIZES :]]
+    return (*sizes, largest)
 
 
 def size_warnings(dataset: Dataset, sizes: Sequence[int]) -> list[str]:

@@ -17,18 +17,21 @@ VAL_SHARE = 0.05
 PLENTY = 2000
 
 
+def promote_validation(photos: list[Photo]) -> list[str]:
+    """Nothing is tuned on `val`, so it can stand in for a missing test split."""
+    if {photo.split for photo in photos} != {"train", "val"}:
+        return []
+    for photo in photos:
+        photo.split = "test" if photo.split == "val" else photo.split
+    return ["There is no labelled test split, so the validation split serves as one."]
+
+
 def complete_splits(
     photos: list[Photo], spellings: Mapping[str, str]
 ) -> tuple[list[Photo], list[str]]:
     """Keeps the classes that can be given training and test images, setting `Photo.split`."""
     warnings = []
     given = {photo.split for photo in photos}
-    if "val" in given and "test" not in given:
-        warnings.append("There is no labelled test split, so the validation split serves as one.")
-        for photo in photos:
-            photo.split = "test" if photo.split == "val" else photo.split
-        given = {"train", "test"}
-
     classes: dict[str, list[Photo]] = defaultdict(list)
     for photo in sorted(photos, key=lambda photo: (photo.identity.file, photo.group or "")):
         classes[photo.label].append(photo)
@@ -96,7 +99,7 @@ def _hold_out(photos: list[Photo], with_val: bool) -> bool:
         return hashlib.sha256(name.encode() if name else unit[0].identity.file).digest()
 
     units = _move(sorted(units, key=rank), "test", TEST_SHARE * len(photos))
-    if with_val and len(units) >= 4 * MIN_GROUPS:
+    if with_val and len(units) >= 2 * MIN_GROUPS:
         _move(units, "val", VAL_SHARE * len(photos))
     return whole
 

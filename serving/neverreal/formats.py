@@ -3,10 +3,10 @@
 import base64
 import io
 import zipfile
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic_core import to_json
 
 from neverreal.errors import InvalidRequest
@@ -26,6 +26,12 @@ class GenerateRequest(BaseModel):
     count: int = Field(1, ge=1, le=MAX_COUNT)
     seed: int | None = Field(None, ge=0, lt=SEED_LIMIT, description="Random when left out.")
     format: Format = Field("png", description="As `png`, several images come as one sheet.")
+
+    @field_validator("count", "seed", mode="before")
+    @classmethod
+    def _whole_numbers(cls, value: Any) -> Any:
+        """JSON Schema counts 4.0 as an integer, and some languages write it so."""
+        return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def parse_request(source: bytes | dict[str, str]) -> GenerateRequest:

@@ -98,8 +98,11 @@ def openapi(manifest: Manifest, has_key: bool) -> dict[str, Any]:
         "requestBody": {
             "required": True,
             "content": {
-                "multipart/form-data": {"schema": form},
-                "application/octet-stream": _BINARY,
+                "multipart/form-data": {
+                    "schema": form,
+                    "encoding": {"file": {"contentType": "image/*"}},
+                },
+                "image/*": _BINARY,
             },
         },
     }

@@ -1,6 +1,7 @@
 """Reading request bodies: within limits, in memory only, and as clients really send them."""
 
 import asyncio
+import logging
 
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
@@ -10,6 +11,8 @@ from starlette.requests import ClientDisconnect, Request
 from neverreal.api.limits import STALL_SECONDS, Claim
 
 _MAX_PARTS = 64
+
+logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it would quote from uploads
 
 
 async def read_body(request: Request, limit: int, memory: Claim) -> bytes:

@@ -1,0 +1,1 @@
+"""The service against its rivals (`python -m benchmarks.serving`), and under abuse (`.soak`)."""

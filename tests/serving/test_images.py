@@ -1,0 +1,94 @@
+import contextlib
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from tests.serving.pictures import GREY, LOSSLESS, LOSSY, grey, picture, raw_png, saved
+
+from neverreal.images import ImageError, ImageTooLarge, NotAnImage, decode, encode_png, sheet
+
+CLEAN = decode(saved(picture(), "PNG"), 64)
+KINDS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF")
+
+
+def test_the_whole_picture_is_resized_without_a_crop():
+    expected = picture().resize((64, 64), Image.Resampling.BICUBIC)
+    assert CLEAN.dtype == np.uint8
+    assert np.abs(CLEAN - np.asarray(expected, int)).mean() < 0.5
+
+
+@pytest.mark.parametrize("kind", LOSSLESS)
+def test_lossless_forms_give_the_same_pixels(kind):
+    assert np.array_equal(decode(LOSSLESS[kind](), 64), CLEAN)
+
+
+@pytest.mark.parametrize("kind", LOSSY)
+def test_lossy_forms_give_nearly_the_same_pixels(kind):
+    assert np.abs(decode(LOSSY[kind](), 64) - CLEAN.astype(int)).mean() < 2.5
+
+
+@pytest.mark.parametrize("kind", GREY)
+def test_grey_of_any_depth_gives_the_same_pixels(kind):
+    assert np.array_equal(decode(GREY[kind](), 64), decode(saved(grey(), "PNG"), 64))
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 3000), (3000, 2)])
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+def test_any_shape_decodes(size, kind):
+    assert (decode(saved(Image.new("L", size, 128), kind), 32) == np.full((32, 32, 3), 128)).all()
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "HEIC"])
+@pytest.mark.parametrize("keep", [20, 0.6])
+def test_truncated_files_are_named_so(kind, keep):
+    whole = LOSSY["heic turned"]() if kind == "HEIC" else saved(picture().reduce(2), kind)
+    with pytest.raises(ImageError, match="truncated or damaged"):
+        decode(whole[: keep if keep > 1 else int(len(whole) * keep)], 64)
+
+
+@pytest.mark.parametrize(
+    "data", [b"hello", b"%PDF-1.7 ...", b"<svg></svg>", b"%!PS-Adobe-3.0 EPSF-3.0", bytes(200_000)]
+)
+def test_other_files_are_not_images(data):
+    with pytest.raises(NotAnImage):
+        decode(data, 64)
+
+
+@pytest.mark.parametrize("size", [(9000, 9000), (60_000, 60_000), (1, 70_000)])
+def test_too_many_pixels_are_refused_from_the_header(size):
+    with pytest.raises(ImageTooLarge, match="80 megapixels"):
+        decode(raw_png(*size), 64)
+
+
+def test_a_header_of_endless_junk_is_given_up():
+    with pytest.raises(ImageError, match="header does not end"):
+        decode(b"\xff\xd8\xff" + bytes(20_000_000), 64)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    st.sampled_from(KINDS), st.dictionaries(st.integers(0, 300), st.integers(0, 255), max_size=3)
+)
+@pytest.mark.filterwarnings("ignore")
+def test_damage_gives_a_picture_or_an_image_error(kind, changes):
+    data = bytearray(saved(picture().reduce(16), kind))
+    for position, value in changes.items():
+        data[position % len(data)] = value
+    with contextlib.suppress(ImageError):
+        assert decode(bytes(data), 16).shape == (16, 16, 3)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3), (64, 64, 3), (33, 130, 3)])
+def test_pillow_reads_our_png_back_exactly(shape):
+    pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)[:, ::-1]
+    Image.open(io.BytesIO(encode_png(pixels))).verify()
+    assert np.array_equal(Image.open(io.BytesIO(encode_png(pixels))), pixels)
+
+
+def test_a_sheet_fills_rows_first_and_pads_with_white():
+    pixels = np.arange(5, dtype=np.uint8).reshape(5, 1, 1, 1) * np.ones((2, 2, 3), np.uint8)
+    assert sheet(pixels)[::2, ::2, 0].tolist() == [[0, 1, 2], [3, 4, 255]]
+    assert sheet(pixels, columns=5).shape == (2, 10, 3)

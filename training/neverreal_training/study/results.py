@@ -14,6 +14,12 @@ from neverreal.manifest import Arm
 
 FORMAT = 1
 DEFAULT_MARGIN = 0.01
+FEATURE_NETWORK = "resnet18.a1_in1k"
+FEATURE_SIDE = 128
+# What new photographs score as a copy rate and as a twin rate.
+COPY_QUANTILE = 0.25
+TWIN_QUANTILE = 0.02
+SPLIT_NAMES = {"test": "test", "val": "validation"}
 
 Protocol = Literal["matched", "shared", "audit"]
 Split = Literal["test", "val"]
@@ -53,21 +59,32 @@ class GeneratorScores(BaseModel):
     size: int
     seed: int
     photographs: int  # that the fakes were checked against
-    copy_rate: float  # new photographs score 0.25
-    twin_rate: float  # the same at a far stricter distance: new photographs score 0.02
+    copy_rate: float
+    twin_rate: float  # the same at a far stricter distance, so that a few copies show
     fakes_checked: int
     yardstick: Yardstick
     yardstick_images: int
     copy_distance: float
     test_copy_rate: float | None = None  # audits only
     test_twin_rate: float | None = None
+    test_yardstick_images: int | None = None
+    real_classifier_accuracy: float | None = None
     # These need the pretrained network.
     kid: float | None = None
     kid_photographs: float | None = None
     precision: float | None = None
     recall: float | None = None
-    real_classifier_accuracy: float | None = None
+    feature_side: int | None = None
     warnings: list[str] = []
+
+
+class Pairs(BaseModel):
+    """A PNG of fakes above their nearest photographs, closest pair first."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    picture: bytes
+    distances: list[float]
 
 
 class GeneratorRecord(BaseModel):
@@ -78,8 +95,8 @@ class GeneratorRecord(BaseModel):
     scores: GeneratorScores
     samples: bytes
     sample_labels: list[int]  # the class of each row of `samples`
-    neighbours: bytes  # fakes above their nearest photographs, closest pair first
-    test_neighbours: bytes | None = None
+    neighbours: Pairs
+    test_neighbours: Pairs | None = None
     walk: bytes | None = None
     log: list[dict[str, Any]] = []
 

@@ -1,0 +1,163 @@
+"""Putting the jobs' records together into the study's results."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neverreal.manifest import Arm
+from neverreal_training.data.dataset import Dataset, Images
+from neverreal_training.study.analysis import intervals, wording
+from neverreal_training.study.analysis.runs import scored_images
+from neverreal_training.study.results import (
+    Cell,
+    Comparison,
+    DataChecks,
+    DatasetSummary,
+    Difference,
+    GeneratorRecord,
+    GeneratorScores,
+    Learner,
+    Results,
+    Run,
+    Setup,
+    Worth,
+)
+
+COMPARED: tuple[Arm, ...] = ("synthetic", "mixed")
+FEATURE_METRICS = ("kid", "precision", "recall")
+
+
+def assemble(
+    setup: Setup,
+    dataset: Dataset,
+    runs: Sequence[Run],
+    generators: Sequence[GeneratorRecord],
+    checks: DataChecks,
+) -> Results:
+    """Needs every arm at every size and seed, in any order. The probe may be absent."""
+    scored = scored_images(dataset, setup.split)
+    by_key = {(run.size, run.arm, run.seed): run for run in runs}
+    sizes = sorted({run.size for run in runs})
+
+    def seeds_of(size: int, arm: Learner) -> list[Run]:
+        return [by_key[size, arm, seed] for seed in setup.seeds]
+
+    def correct(arm: Learner, at: list[int]) -> NDArray[np.bool_]:
+        answers = [[run.predictions for run in seeds_of(size, arm)] for size in at]
+        return np.array(answers) == scored.labels
+
+    def difference(arm: Arm, at: list[int]) -> Difference:
+        found = intervals.difference_interval(
+            correct(arm, at), correct("real", at), scored.labels, scored.groups
+        )
+        return Difference(
+            arm=arm,
+            difference=found.estimate,
+            low=found.low,
+            high=found.high,
+            verdict=intervals.verdict(found, setup.margin),
+        )
+
+    classes = len(dataset.classes)
+    arms: tuple[Arm, ...] = ("real", *COMPARED)
+    cells = [_cell(seeds_of(size, arm), scored, classes) for size in sizes for arm in arms]
+    probed = [size for size in sizes if all((size, "probe", s) in by_key for s in setup.seeds)]
+    scores = sorted(
+        (_with_judgement(record.scores, runs) for record in generators),
+        key=lambda generator: (generator.size, generator.seed),
+    )
+    missing = [m for m in FEATURE_METRICS if any(getattr(g, m) is None for g in scores)]
+    results = Results(
+        **setup.model_dump(),
+        version=version("neverreal"),
+        answer="",
+        dataset=_summary(dataset, scored),
+        cells=cells,
+        comparisons=[
+            Comparison(size=size, **difference(arm, [size]).model_dump())
+            for size in sizes
+            for arm in COMPARED
+        ],
+        mean_over_sizes=[difference(arm, sizes) for arm in COMPARED],
+        probe=[_cell(seeds_of(size, "probe"), scored, classes) for size in probed],
+        worth=worth_in_photographs(cells),
+        generators=scores,
+        data_checks=checks,
+        missing_metrics=missing + ([] if probed == sizes else ["probe"]),
+        warnings=[],
+        notes=[],
+    )
+    few_groups = intervals.classes_with_few_groups(scored.labels, scored.groups)
+    results.answer = wording.answer(results)
+    results.warnings = wording.warnings(results, dataset.warnings, few_groups)
+    results.notes = wording.notes(results)
+    return results
+
+
+def worth_in_photographs(cells: Sequence[Cell]) -> list[Worth]:
+    """Where the real arm's best score so far first reaches each other cell's, on a log scale."""
+    real = [cell for cell in cells if cell.arm == "real"]
+    best = np.maximum.accumulate([cell.accuracy for cell in real])
+    worth = []
+    for cell in cells:
+        if cell.arm != "synthetic" and cell.arm != "mixed":
+            continue
+        reached = int(np.searchsorted(best, cell.accuracy))
+        found = Worth(size=cell.size, arm=cell.arm, photographs=real[0].size, bound="about")
+        if reached == len(real):
+            found.photographs, found.bound = real[-1].size, "at least"
+        elif reached:
+            span = slice(reached - 1, reached + 1)
+            log_sizes = np.log([other.size for other in real[span]])
+            found.photographs = round(np.exp(np.interp(cell.accuracy, best[span], log_sizes)))
+        elif cell.accuracy < best[0]:
+            found.bound = "fewer than"
+        worth.append(found)
+    return worth
+
+
+def _cell(runs: list[Run], scored: Images, classes: int) -> Cell:
+    answers = np.array([run.predictions for run in runs])
+    correct = answers == scored.labels
+    found = intervals.accuracy_interval(correct, scored.labels, scored.groups)
+    confusion = np.bincount((scored.labels * classes + answers).ravel(), minlength=classes**2)
+    return Cell(
+        size=runs[0].size,
+        arm=runs[0].arm,
+        accuracy=found.estimate,
+        low=found.low,
+        high=found.high,
+        runs=correct.mean(1).tolist(),
+        photographs=runs[0].photographs,
+        fakes=runs[0].fakes,
+        confusion=confusion.reshape(classes, classes).tolist(),
+    )
+
+
+def _with_judgement(scores: GeneratorScores, runs: Sequence[Run]) -> GeneratorScores:
+    """Adds what the real arm, at the size nearest the generator's, made of its fakes."""
+    judgements = {
+        run.size: run.accuracy_on_fakes
+        for run in runs
+        if (run.arm, run.seed) == ("real", scores.seed) and run.accuracy_on_fakes is not None
+    }
+    if not judgements:
+        return scores
+    nearest = min(sorted(judgements), key=lambda size: abs(size - scores.size))
+    return scores.model_copy(update={"real_classifier_accuracy": judgements[nearest]})
+
+
+def _summary(dataset: Dataset, scored: Images) -> DatasetSummary:
+    classes = len(dataset.classes)
+    return DatasetSummary(
+        name=dataset.name,
+        fingerprint=dataset.fingerprint,
+        credit=dataset.credit,
+        classes=list(dataset.classes),
+        image_size=scored.pixels.shape[1],
+        train=np.bincount(dataset.train.labels, minlength=classes).tolist(),
+        scored=np.bincount(scored.labels, minlength=classes).tolist(),
+        scored_groups=[len(np.unique(scored.groups[scored.labels == c])) for c in range(classes)],
+    )

@@ -1,0 +1,101 @@
+"""Are the fakes nearer to the generator's photographs than new photographs are?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from neverreal_training.data.dataset import Dataset, Images, Indices
+from neverreal_training.study.analysis.nearest import Matches, PhotographIndex
+from neverreal_training.study.analysis.runs import balanced_sample, scored_images
+from neverreal_training.study.results import COPY_QUANTILE, TWIN_QUANTILE, Split, Yardstick
+
+MOST_CHECKED = 600
+FEWEST_UNSEEN = 30
+DUPLICATE = 0.005  # a distance that only the same picture reaches
+
+
+@dataclass(frozen=True)
+class CopyCheck:
+    copy_rate: float
+    twin_rate: float
+    copy_distance: float
+    yardstick: Yardstick
+    yardstick_images: int
+    fakes: Images  # those that were checked
+    matches: Matches
+
+
+def check_copies(
+    dataset: Dataset,
+    split: Split,
+    seen: Indices,
+    fakes: Images,
+    device: torch.device,
+    most: int = MOST_CHECKED,
+) -> CopyCheck:
+    """Against the training photographs at `seen`."""
+    name, yardstick = choose_yardstick(dataset, split, seen)
+    return _check(dataset.train.take(seen), yardstick, name, fakes, device, most)
+
+
+def check_test_copies(
+    dataset: Dataset, split: Split, fakes: Images, device: torch.device, most: int = MOST_CHECKED
+) -> CopyCheck:
+    """Against the scored images, with training photographs as the innocent yardstick."""
+    return _check(scored_images(dataset, split), dataset.train, "unseen", fakes, device, most)
+
+
+def choose_yardstick(dataset: Dataset, split: Split, seen: Indices) -> tuple[Yardstick, Images]:
+    """Photographs that the generator did not see, from the same source as those it did."""
+    train, scored = dataset.train, scored_images(dataset, split)
+    ungrouped = len(np.unique(train.groups)) > len(train) / 2
+    if ungrouped or np.isin(scored.groups, train.groups).mean() >= 0.5:
+        return split, scored
+    # The scored specimens are far from all training ones: beside them any fake looks a copy.
+    unseen = train.take(np.setdiff1d(np.arange(len(train)), seen))
+    if len(unseen) >= FEWEST_UNSEEN and set(unseen.labels) == set(train.labels):
+        return "unseen", unseen
+    return "leave-one-out", train.take(seen)
+
+
+def _check(
+    photographs: Images,
+    yardstick: Images,
+    name: Yardstick,
+    fakes: Images,
+    device: torch.device,
+    most: int,
+) -> CopyCheck:
+    index = PhotographIndex(photographs.pixels, device)
+    picked = balanced_sample(yardstick.labels, most)
+    own = picked if name == "leave-one-out" else None
+    innocent = index.nearest(yardstick.pixels[picked], own).distances
+    # A photograph that is itself a copy says nothing of how near a new one comes.
+    new = innocent > DUPLICATE
+    copy_distance = twin_distance = DUPLICATE
+    if new.any():
+        copy_distance, twin_distance = np.quantile(
+            innocent[new],
+            [COPY_QUANTILE, TWIN_QUANTILE],
+            weights=_class_weights(yardstick.labels[picked][new]),
+            method="inverted_cdf",
+        )
+    fakes = fakes.take(balanced_sample(fakes.labels, most))
+    matches = index.nearest(fakes.pixels)
+    weights = _class_weights(fakes.labels)
+    return CopyCheck(
+        copy_rate=float(np.average(matches.distances < copy_distance, weights=weights)),
+        twin_rate=float(np.average(matches.distances < twin_distance, weights=weights)),
+        copy_distance=float(copy_distance),
+        yardstick=name,
+        yardstick_images=int(new.sum()),
+        fakes=fakes,
+        matches=matches,
+    )
+
+
+def _class_weights(labels: Indices) -> NDArray[np.float64]:
+    """Classes count equally on both sides: some have closer neighbours than others."""
+    return 1 / np.bincount(labels)[labels]

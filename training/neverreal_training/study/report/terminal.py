@@ -1,0 +1,45 @@
+"""The results in the terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from neverreal_training.study.analysis.wording import mixed_answer
+from neverreal_training.study.report.tables import percent, points, sections
+from neverreal_training.study.results import Results
+
+VERDICT_STYLES = {"matches": "green", "better": "cyan", "worse": "red", "inconclusive": "yellow"}
+
+
+def print_results(results: Results, console: Console | None = None) -> None:
+    console = console or Console()
+    table = Table(
+        Column("Size", justify="right"),
+        "Arm",
+        Column("Accuracy, %", justify="right"),
+        Column("Against real, points", justify="right"),
+        "Verdict",
+        box=box.HORIZONTALS,
+        show_edge=False,
+        pad_edge=False,
+        padding=(0, 1, 0, 0),
+    )
+    for section in sections(results):
+        for row in section:
+            cell, gap = row.cell, row.difference
+            table.add_row(
+                row.size if row is section[0] else "",
+                row.arm,
+                cell and f"{percent(cell.accuracy)} ({percent(cell.low)}–{percent(cell.high)})",
+                gap and f"{points(gap.difference)} ({points(gap.low)}, {points(gap.high)})",
+                gap and Text(gap.verdict, VERDICT_STYLES[gap.verdict]),
+            )
+        table.add_section()
+    console.print(table)
+    console.print()
+    console.print(Text(f"{results.answer} {mixed_answer(results)}", "bold"), soft_wrap=True)
+    for warning in results.warnings:
+        # Class and file names are the user's: no markup, and no control characters.
+        plain = "".join(letter if letter.isprintable() else " " for letter in warning)
+        console.print(Text.assemble(("Warning: ", "yellow"), plain), soft_wrap=True)

@@ -14,8 +14,9 @@ from neverreal_training.data.wording import counted, some
 # Root mean square difference of two thumbnails, in levels of 255. Halving or recompressing a
 # photograph measured 0.4 to 4.5; different photographs of one shop shelf, 9 or more.
 RESAVED_WITHIN = 4.0
-# One shared picture may be a blank frame or a slip of the mouse.
-_SAME_SPECIMEN_FROM = 3
+# Fewer shared pictures may be blank frames or slips of the mouse.
+_SAME_SPECIMEN_COUNT = 3
+_SAME_SPECIMEN_SHARE = 0.03
 _NEIGHBOURS = 8
 
 
@@ -43,8 +44,11 @@ def drop_renamed_groups(photos: list[Photo]) -> tuple[list[Photo], list[str]]:
         if photo.split == "test" and photo.group and (photo.label, photo.group) not in trained
         if (twin := known.get((photo.label, photo.identity.picture)))
     )
+    sizes = Counter((photo.label, photo.group) for photo in photos if photo.split == "test")
     renamed = {
-        found[:2]: found[2] for found, count in twins.items() if count >= _SAME_SPECIMEN_FROM
+        (label, group): other
+        for (label, group, other), count in twins.items()
+        if count >= max(_SAME_SPECIMEN_COUNT, _SAME_SPECIMEN_SHARE * sizes[label, group])
     }
     kept = [p for p in photos if p.split != "test" or (p.label, p.group) not in renamed]
     if not renamed:
@@ -108,11 +112,10 @@ def resaved_pairs(photos: Sequence[Photo]) -> list[tuple[bytes, bytes]]:
     by_picture = {photo.identity.picture: photo.identity.thumbnail for photo in photos}
     pictures = list(by_picture)
     thumbnails = np.frombuffer(b"".join(by_picture.values()), np.uint8).reshape(-1, 768)
-    # Block means are never further apart than the thumbnails, and few enough for a tree.
+    # A copy's block means are far nearer than another picture's, so an approximate search finds
+    # it. An exact one takes quadratic time in a class whose images all look alike.
     coarse = thumbnails.reshape(-1, 4, 4, 4, 4, 3).mean(axis=(2, 4, 5)).reshape(-1, 16)
-    _, neighbours = KDTree(coarse).query(
-        coarse, k=_NEIGHBOURS, distance_upper_bound=RESAVED_WITHIN * 4
-    )
+    _, neighbours = KDTree(coarse).query(coarse, k=_NEIGHBOURS, eps=3)
     pairs = []
     for column in neighbours.T:
         (rows,) = np.nonzero((column < len(pictures)) & (column != np.arange(len(pictures))))

@@ -16,7 +16,7 @@ Frames = dict[bytes, Path]  # by content; variety after variety, in the order of
 
 def select(source: Source, root: Path) -> dict[Path, Path]:
     """Maps each path of the split to the official file that goes there."""
-    chosen = {}
+    chosen: dict[Path, Path] = {}
     for label, patterns in source.varieties.items():
         training, testing = (_frames(root / split, patterns) for split in ("Training", "Test"))
         if not training or not testing:

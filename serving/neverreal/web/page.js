@@ -1,4 +1,4 @@
-const FAKES = 24;
+const FAKES = 30;
 const CLASSES_SHOWN = 6;
 const KEY_STORE = "neverreal-api-key";
 
@@ -67,7 +67,8 @@ const start = action("page-error", "panels", async (signal) => {
   $("credit").textContent = model.dataset.credit && `Training data: ${model.dataset.credit}`;
   $("caveat").textContent =
     `A classifier always chooses among its ${model.classes.length} classes: a picture of anything ` +
-    "else still gets one of their names, sometimes with a high probability.";
+    "else still gets one of their names, sometimes with a high probability. " +
+    "The range under an accuracy is its 95% interval.";
   $("warnings").replaceChildren(...model.warnings.map((warning) => element("li", {}, warning)));
   $("classes").replaceChildren(
     ...model.classes.map((value, index) =>
@@ -163,9 +164,11 @@ function showClassifiers() {
     ...[...sets].map((set) =>
       row(`Accuracy, ${set.replaceAll(/[-_]/g, " ")}`, ({ accuracies: { [set]: measured } }) => {
         if (!measured) return ["–"];
-        const interval = `95% interval ${(100 * measured.low).toFixed(1)}–${percent(measured.high)}`;
-        const images = `${measured.images.toLocaleString("en")} images`;
-        return [element("strong", {}, percent(measured.accuracy)), element("small", {}, `${interval}, ${images}`)];
+        return [
+          element("strong", {}, percent(measured.accuracy)),
+          element("small", {}, `${(100 * measured.low).toFixed(1)}–${percent(measured.high)}`),
+          element("small", {}, `${measured.images.toLocaleString("en")} images`),
+        ];
       }),
     ),
   );
@@ -224,7 +227,10 @@ $("unlock").onsubmit = (event) => {
   sessionStorage.setItem(KEY_STORE, $("key").value.trim());
   start();
 };
-$("seed-form").onsubmit = (event) => event.preventDefault();
+$("seed-form").onsubmit = (event) => {
+  event.preventDefault();
+  generate();
+};
 $("seed").onchange = $("classes").onchange = () => generate();
 $("shuffle").onclick = () => {
   $("seed").value = "";
@@ -232,6 +238,8 @@ $("shuffle").onclick = () => {
 };
 $("sheet").onkeydown = moveInSheet;
 $("preview").onerror = () => ($("preview").hidden = true); // the service reads more formats than a browser
+// Only phones and tablets open a camera; elsewhere it would be a second file dialog.
+document.querySelector("[data-input=camera]").hidden = !navigator.maxTouchPoints;
 for (const button of document.querySelectorAll("[data-format]")) {
   button.onclick = () => download(button.dataset.format);
 }

@@ -17,7 +17,7 @@ _EXTRA_BY_MODULE = {
     **dict.fromkeys(
         (
             *("filelock", "jinja2", "matplotlib", "onnx", "safetensors", "scipy", "sklearn"),
-            *("timm", "torch", "torchmetrics", "torchvision"),
+            *("joblib", "timm", "torch", "torchmetrics", "torchvision"),
         ),
         "train",
     ),

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, fields
+from numbers import Integral
 from os import PathLike
 from typing import TYPE_CHECKING, Literal
 
@@ -47,7 +48,7 @@ class Options:
         words = ["neverreal", name, str(self.data)]
         for field in fields(self)[1:]:
             value = getattr(self, field.name)
-            if value == field.default or field.name == "quiet":
+            if field.name == "quiet" or value == field.default:
                 continue
             if isinstance(value, bool):
                 words.append(f"--{field.name}" if value else f"--no-{field.name}")
@@ -115,5 +116,5 @@ def _one_of(name: str, value: object, choices: Sequence[object]) -> None:
 
 
 def _whole_number(name: str, value: object, least: int, most: int) -> None:
-    if not isinstance(value, int) or not least <= value <= most:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
         raise NeverrealError(f"--{name} takes whole numbers from {least} to {most}, not {value!r}.")

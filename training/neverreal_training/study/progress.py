@@ -59,8 +59,9 @@ class Progress:
         say(self._console, text, "yellow")
 
     def advance(self, job: str, fraction: float) -> None:
-        before = self._running.get(job, fraction)
-        self._worked += self._costs[job] * (fraction - before)
+        # A job's first step forward may be the leap to its checkpoint, which took no time.
+        if before := self._running.get(job, 0.0):
+            self._worked += self._costs[job] * (fraction - before)
         self._running[job] = fraction
 
     def finish(self, job: str) -> None:

@@ -11,6 +11,7 @@ from typing import TypeVar
 import numpy as np
 from pydantic import BaseModel
 
+from neverreal.bundle import MANIFEST
 from neverreal.errors import NeverrealError
 from neverreal.manifest import ARMS, Manifest
 from neverreal_training.data.dataset import Dataset, Images
@@ -39,7 +40,10 @@ def run_training(training: Training) -> Path:
         tasks = plan_model(settings, dataset.train.labels, None, training.seed)
         with session.working(Inputs(dataset), tasks) as progress:
             session.run(tasks, progress)
-        return _publish(session, tasks[-1])
+        model = _publish(session, tasks[-1])
+        for warning in Manifest.model_validate_json((model / MANIFEST).read_bytes()).warnings:
+            session.warn(warning)
+        return model
 
 
 def run_study(study: Study) -> Results:
@@ -66,8 +70,10 @@ def run_study(study: Study) -> Results:
         clock = _Clock(folder, started, not all(folder.is_done(task.name) for task in tasks))
 
         with session.working(inputs, tasks + model_tasks) as progress:
-            session.run(tasks, progress, clock.tick)
-            clock.save()
+            try:
+                session.run(tasks, progress, clock.tick)
+            finally:
+                clock.save()
             resolved = replace(study, sizes=sizes, seeds=len(seeds))
             setup = Setup(
                 recipe=asdict(recipe),
@@ -114,7 +120,7 @@ def _read(session: Session, study: Study) -> tuple[Inputs, list[int]]:
     dataset = session.load()
     if study.split == "val":
         _require_validation(dataset)
-    sizes = sorted(set(study.sizes or default_sizes(dataset)))
+    sizes = sorted(set(map(int, default_sizes(dataset) if study.sizes is None else study.sizes)))
     largest = int(class_counts(dataset.train, len(dataset.classes)).max())
     if sizes[-1] > largest:
         raise NeverrealError(
@@ -146,13 +152,14 @@ def _fingerprint(images: Images) -> str:
 def _described(
     study: Study, inputs: Inputs, protocol: str, sizes: Sequence[int], seeds: Sequence[int]
 ) -> dict[str, object]:
+    unit = "point" if study.margin == 1 else "points"
     lines: dict[str, object] = {
-        "Protocol": f"{protocol}, scored on {study.split}, margin ±{study.margin:g} points",
+        "Protocol": f"{protocol}, scored on {study.split}, margin ±{study.margin:g} {unit}",
         "Sizes": f"{', '.join(map(str, sizes))} per class",
         "Seeds": ", ".join(map(str, seeds)),
     }
     if inputs.synthetic is not None:
-        lines["Synthetic"] = f"{study.synthetic}: {len(inputs.synthetic):,} images"
+        lines["Synthetic"] = f"{study.synthetic}: {len(inputs.synthetic):,} images, N at size N"
     if study.network:
         lines["Network"] = (
             f"{study.network}, {'pretrained' if study.pretrained else 'from scratch'}"
@@ -180,7 +187,5 @@ def _report(session: Session, setup: Setup, dataset: Dataset, tasks: Sequence[Ta
 
 def _publish(session: Session, export: Task) -> Path:
     model = session.folder.publish_model(export.name)
-    for warning in Manifest.model_validate_json((model / "manifest.json").read_bytes()).warnings:
-        session.warn(warning)
     say(session.console, f"Model: {model}")
     return model

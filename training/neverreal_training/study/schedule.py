@@ -37,7 +37,7 @@ def run_jobs(
             if waits or task.name in done or task.name in running:
                 continue
             threads = _threads(task, device, folder, executor)
-            if running and sum(used for used, _ in running.values()) + threads > executor.capacity:
+            if running and not _fits(task, [threads, *(n for n, _ in running.values())], executor):
                 break
             running[task.name] = (threads, time.monotonic())
             executor.submit(Assignment(task, settings, device, threads))
@@ -61,6 +61,12 @@ def run_jobs(
                 progress.say(f"Lost the worker on {job} ({cause}); another goes on with it.")
         progress.refresh()
         tick()
+
+
+def _fits(task: Task, threads: list[int], executor: Executor) -> bool:
+    # On two cores, the three served classifiers end a quarter sooner side by side than in turns.
+    crowds = task.kind == "served" and max(threads) == 1
+    return sum(threads) <= executor.capacity + (executor.spare if crowds else 0)
 
 
 def _threads(task: Task, device: str, folder: RunFolder, executor: Executor) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
@@ -48,15 +49,17 @@ class Session:
         with RunFolder.open(Path(options.out)) as folder:
             folder.require(_fixed(command, options, settings))
             root = folder.jobs.resolve()
+            console = Console(quiet=options.quiet, highlight=False)
             executor: Executor
             if options.ray:
-                executor = Cluster(options.ray, root, options.device, options.workers)
+                executor = Cluster(
+                    options.ray, root, options.device, options.workers, partial(say, console)
+                )
             else:
                 executor = Pool(root, options.device, options.workers)
             with closing(executor):
                 if isinstance(executor, Pool) and not (folder.path / last_output).exists():
                     executor.warm_up(workers)
-                console = Console(quiet=options.quiet, highlight=False)
                 yield cls(options, settings, folder, executor, console)
 
     def load(self) -> Dataset:

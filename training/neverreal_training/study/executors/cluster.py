@@ -7,7 +7,7 @@ here stays the only record: any worker can be lost, and the local pool can take 
 import queue
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -24,19 +24,22 @@ Files = dict[str, bytes | None]  # by path below the jobs folder; None for one t
 _CARD_SHARE = (100 // JOBS_PER_CARD) / 100
 # Ray queues what does not fit, and an autoscaler adds machines for what is queued.
 _UNLIMITED = 1_000_000
+_PATIENCE_SECONDS = 30
 
 
 class Cluster:
-    def __init__(self, address: str, root: Path, device: str, workers: int | None) -> None:
+    def __init__(
+        self, address: str, root: Path, device: str, workers: int | None, say: Callable[[str], None]
+    ) -> None:
         if device not in ("auto", "cpu", "cuda"):
             raise NeverrealError(
                 f"Ray picks the card: give --device auto, cpu or cuda, not {device}."
             )
         self.capacity = workers or _UNLIMITED
-        self.cores = 1
+        self.cores, self.spare = 1, 0
         self._address, self._root, self._device, self._workers = address, root, device, workers
         self._streams: dict[Any, str] = {}
-        self._connection = ExitStack()
+        self._connection, self._say = ExitStack(), say
 
     def prepare(self, settings: Settings, inputs: Inputs) -> Machine:
         self._ray = ray = self._connection.enter_context(connected(self._address, self._workers))
@@ -48,7 +51,10 @@ class Cluster:
         self._remote = ray.remote(max_calls=0, max_retries=0)(_run_elsewhere)
         self._inputs = ray.put(inputs)
         inspect = ray.remote(max_calls=0)(_inspect_elsewhere).options(**_resources(device, 1))
-        machine = ray.get(inspect.remote(settings, device))
+        inspection = inspect.remote(settings, device)
+        if not ray.wait([inspection], timeout=_PATIENCE_SECONDS)[0]:
+            self._say(f"Waiting for a free worker on {self.describe()}.")
+        machine = ray.get(inspection)
         if isinstance(machine, Exception):
             raise machine
         largest = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])

@@ -66,6 +66,7 @@ class _Worker:
 class Pool:
     def __init__(self, root: Path, device: str, workers: int | None) -> None:
         self.cores = self.capacity = workers or available_cores()
+        self.spare = 0 if workers or self.cores == 1 else 1
         self._root, self._device = root, device
         self._on_a_card = workers or min(self.cores, JOBS_PER_CARD)
         self._images = tempfile.TemporaryFile(dir=root.parent)  # noqa: SIM115

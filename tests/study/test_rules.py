@@ -1,0 +1,192 @@
+"""What each arm is given, checked on the jobs themselves."""
+
+import shutil
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from neverreal.errors import NeverrealError
+from neverreal_training import loop
+from neverreal_training.data.load import load_dataset
+from neverreal_training.recipes import RECIPES
+from neverreal_training.study import jobs
+from neverreal_training.study.executors import Finished, cluster, worker
+from neverreal_training.study.plan import plan_model, plan_study
+from neverreal_training.study.results import Run
+from neverreal_training.study.work import Assignment, Inputs, Settings
+
+MATCHED = Settings(RECIPES["smoke"], "matched")
+SHARED = replace(MATCHED, protocol="shared")
+AUDIT = replace(MATCHED, protocol="audit")
+
+
+@pytest.fixture(scope="module")
+def dataset(tiny_folder):
+    """16, 16 and 6 training photographs."""
+    whole = load_dataset(tiny_folder, 32)
+    return replace(whole, train=whole.train.take(np.arange(38)))
+
+
+@pytest.fixture(scope="module")
+def trained(dataset, tmp_path_factory):
+    root = tmp_path_factory.mktemp("generator")
+    do("generator-n8-s0", MATCHED, Inputs(dataset), root)
+    shutil.copytree(root / "generator-n8-s0", root / "generator-s0")
+    return root
+
+
+@pytest.fixture
+def root(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "jobs")
+
+
+@pytest.fixture(autouse=True)
+def same_threads_afterwards():
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
+
+
+def assignment(name, settings, inputs):
+    labels = inputs.dataset.train.labels
+    tasks = plan_study(settings, labels, [8], [0]) + plan_model(settings, labels, 8, 0)
+    return Assignment(next(task for task in tasks if task.name == name), settings, "cpu", 1)
+
+
+def do(name, settings, inputs, root):
+    jobs.run(assignment(name, settings, inputs), inputs, root, lambda fraction: None)
+    return root / name
+
+
+def as_noise(images):
+    noise = np.random.default_rng(0).integers(0, 256, images.pixels.shape, np.uint8)
+    return replace(images, pixels=noise)
+
+
+def test_photographs_reach_the_synthetic_arm_only_through_the_generator(
+    dataset, trained, tmp_path, monkeypatch
+):
+    """With the generator held fixed, turning every photograph to noise changes no weight."""
+    noise = replace(dataset, **{s: as_noise(getattr(dataset, s)) for s in ("train", "val", "test")})
+    learned, train_classifier = [], jobs.train_classifier
+
+    def keep(*arguments, **options):
+        learned.append(train_classifier(*arguments, **options))
+        return learned[-1]
+
+    monkeypatch.setattr(jobs, "train_classifier", keep)
+
+    def weights(data, root):
+        shutil.copytree(trained, root)
+        inputs, found = Inputs(data), {}
+        for arm in ("synthetic", "real", "mixed"):
+            do(f"served-{arm}-n8-s0", MATCHED, inputs, root)
+        model = do("export-n8-s0", MATCHED, inputs, root) / "model"
+        for arm in ("synthetic", "real"):
+            do(f"classifier-{arm}-n8-s0", MATCHED, inputs, root)
+            state = learned[-1].state_dict().values()
+            found["study", arm] = [tensor.numpy().tobytes() for tensor in state]
+            found["served", arm] = (model / f"classifier-{arm}.onnx").read_bytes()
+        return found
+
+    before, after = weights(dataset, tmp_path / "photographs"), weights(noise, tmp_path / "noise")
+    unchanged = {key for key in before if before[key] == after[key]}
+    assert unchanged == {("study", "synthetic"), ("served", "synthetic")}
+
+
+@pytest.fixture
+def given(monkeypatch):
+    """Records, in place of training, what each job would learn from."""
+    calls = {}
+
+    def classifier(sources, recipe, job, **options):
+        same = (recipe, options, job.seed, job.mirror)
+        calls[job.folder.name] = SimpleNamespace(sources=sources, same=same)
+        return SimpleNamespace(probabilities=lambda pixels: np.ones((len(pixels), 3)))
+
+    def generator(photos, recipe, job):
+        calls[job.folder.name] = SimpleNamespace(sources=[photos], mirror=job.mirror)
+
+    monkeypatch.setattr(jobs, "train_classifier", classifier)
+    monkeypatch.setattr(jobs, "train_generator", generator)
+    return calls
+
+
+def arms(settings, inputs, root, given):
+    names = [f"classifier-{arm}-n8-s0" for arm in ("real", "synthetic", "mixed")]
+    for name in names:
+        do(name, settings, inputs, root)
+    real, synthetic, mixed = (given[name] for name in names)
+    assert real.same == synthetic.same == mixed.same
+    for alone, half in zip(real.sources + synthetic.sources, mixed.sources, strict=True):
+        assert np.array_equal(alone.pixels, half.pixels)
+    return mixed.sources
+
+
+def counts(images):
+    return np.bincount(images.labels).tolist()
+
+
+def test_matched_gives_the_generator_the_real_arms_photographs(dataset, root, given):
+    photographs, fakes = arms(MATCHED, Inputs(dataset), root, given)
+    do("generator-n8-s0", MATCHED, Inputs(dataset), root)
+    assert np.array_equal(given["generator-n8-s0"].sources[0].pixels, photographs.pixels)
+    assert counts(photographs) == [8, 8, 6]
+    assert counts(fakes) == [MATCHED.recipe.fakes_per_class] * 3
+
+
+def test_shared_sets_as_many_fakes_against_the_photographs(dataset, root, given):
+    photographs, fakes = arms(SHARED, Inputs(dataset), root, given)
+    do("generator-s0", SHARED, Inputs(dataset), root)
+    assert counts(given["generator-s0"].sources[0]) == [16, 16, 6]
+    assert counts(photographs) == counts(fakes) == [8, 8, 6]
+
+
+def test_an_audit_learns_from_the_images_given(dataset, root, given):
+    synthetic = as_noise(dataset.test)
+    _, fakes = arms(AUDIT, Inputs(dataset, synthetic), root, given)
+    assert counts(fakes) == [8, 8, 8]
+    assert {fake.tobytes() for fake in fakes.pixels} <= {one.tobytes() for one in synthetic.pixels}
+
+
+def test_options_reach_every_job(dataset, root, given):
+    settings = replace(MATCHED, mirror=False, split="val", network="resnet18", pretrained=True)
+    arms(settings, Inputs(dataset), root, given)
+    do("generator-n8-s0", settings, Inputs(dataset), root)
+    _, options, _, mirror = given["classifier-real-n8-s0"].same
+    assert options == {"network": "resnet18", "pretrained": True}
+    assert mirror is given["generator-n8-s0"].mirror is False
+    run = Run.model_validate_json((root / "classifier-real-n8-s0/record.json").read_bytes())
+    assert len(run.predictions) == len(dataset.val) != len(dataset.test)
+
+
+def test_a_device_that_cannot_be_used_is_an_error():
+    with pytest.raises(NeverrealError, match="cuda:99"):
+        jobs.inspect_machine(MATCHED, "cuda:99")
+
+
+def test_a_job_moved_to_another_machine_midway_ends_the_same(
+    dataset, trained, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(worker, "_PROGRESS_SECONDS", 0)
+    name, inputs = "generator-n8-s0", Inputs(dataset)
+    work = assignment(name, MATCHED, inputs)
+    news = list(cluster._run_elsewhere(work, inputs, {}))
+    for _, files in news[: len(news) * 3 // 4]:  # the rest went down with the first machine
+        cluster._write(tmp_path, files)
+
+    sent = {f"{name}/{path.name}": path.read_bytes() for path in (tmp_path / name).iterdir()}
+    resumed = list(cluster._run_elsewhere(work, inputs, sent))
+    for _, files in resumed:
+        cluster._write(tmp_path, files)
+    assert isinstance(resumed[-1][0], Finished)
+    assert len(resumed) < len(news) / 2
+    moved, undisturbed = (
+        {path.name: path.read_bytes() for path in (root / name).iterdir()}
+        for root in (tmp_path, trained)
+    )
+    assert moved == undisturbed

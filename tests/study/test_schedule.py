@@ -1,0 +1,108 @@
+import io
+from collections import deque
+
+import numpy as np
+import pytest
+from rich.console import Console
+
+from neverreal.errors import NeverrealError
+from neverreal_training.recipes import RECIPES
+from neverreal_training.study.executors import Finished, Lost
+from neverreal_training.study.folder import RunFolder
+from neverreal_training.study.plan import plan_model, plan_study
+from neverreal_training.study.progress import Progress, say
+from neverreal_training.study.schedule import ATTEMPTS, run_jobs
+from neverreal_training.study.work import Receipt, Settings, Task
+
+LABELS = np.repeat(np.arange(3), 400)
+SETTINGS = Settings(RECIPES["fast"], "matched")
+STUDY = plan_study(SETTINGS, LABELS, [100, 400], [0, 1])
+MODEL = plan_model(SETTINGS, LABELS, 400, 0)
+
+
+class Queue:
+    """An executor that finishes jobs in the order given, after losing the first `losses`."""
+
+    def __init__(self, folder, cores, losses=0, spare=0):
+        self.folder, self.losses, self.spare = folder, losses, spare
+        self.cores = self.capacity = cores
+        self.running, self.history = deque(), []
+
+    def submit(self, assignment):
+        assert all(self.folder.is_done(need.name) for need in assignment.task.needs)
+        (self.folder.jobs / assignment.task.name).mkdir(parents=True, exist_ok=True)
+        self.running.append(assignment)
+
+    def wait(self, seconds):
+        self.history.append({one.task.name: one.threads for one in self.running})
+        task = self.running.popleft().task
+        if self.losses:
+            self.losses -= 1
+            return Lost(task.name, "killed")
+        fields = {"hardware": "", "threads": 1, "seconds": 1, "cpu_seconds": 1, "resumed": False}
+        return Finished(task.name, Receipt(kind=task.kind, needs=[], **fields))
+
+
+def schedule(path, tasks, cores, **options):
+    with RunFolder.open(path) as folder:
+        folder.save()
+        executor = Queue(folder, cores, **options)
+        progress = Progress(Console(quiet=True), [], tasks)
+        run_jobs(tasks, SETTINGS, "cpu", folder, executor, progress)
+        assert set(folder.receipts()) >= {task.name for task in tasks}
+        return executor.history
+
+
+def test_every_core_is_busy_with_one_thread_until_the_last_job(tmp_path):
+    history = schedule(tmp_path, STUDY, cores=2)
+    assert history[0] == {"generator-n400-s0": 1, "generator-n400-s1": 1}
+    assert [list(running.values()) for running in history] == [[1, 1]] * (len(STUDY) - 1) + [[1]]
+    assert schedule(tmp_path, STUDY, cores=2) == []
+
+
+def test_a_lost_job_is_run_again(tmp_path):
+    assert len(schedule(tmp_path, STUDY, cores=1, losses=2)) == len(STUDY) + 2
+
+
+def test_a_job_that_keeps_killing_its_worker_ends_the_run(tmp_path):
+    with pytest.raises(NeverrealError, match=r"generator-n400-s0 \(killed\).*--workers"):
+        schedule(tmp_path, STUDY, cores=1, losses=ATTEMPTS)
+
+
+def test_a_lone_generator_has_the_cores_to_itself_and_keeps_its_thread_count(tmp_path):
+    with pytest.raises(NeverrealError):
+        schedule(tmp_path, MODEL, cores=4, losses=ATTEMPTS, spare=1)
+    history = schedule(tmp_path, MODEL, cores=2, spare=1)
+    assert history[0] == {"generator-n400-s0": 4}
+    assert list(history[1].values()) == [1, 1, 1]
+
+
+def test_time_left_leaves_out_what_checkpoints_held():
+    done, resumed, waiting = (Task("generator", 100, seed=seed) for seed in range(3))
+    progress = Progress(Console(quiet=True), [done], [resumed, waiting])
+    assert progress.seconds_left(10) is None
+    progress.advance(resumed.name, 0.0)
+    progress.advance(resumed.name, 0.5)  # where its checkpoint was
+    progress.advance(resumed.name, 0.6)
+    progress.advance(resumed.name, 0.7)
+    assert progress.seconds_left(10) == pytest.approx(130 / 2)
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_progress_reads_well_in_a_log_and_on_a_terminal(terminal):
+    console = Console(file=io.StringIO(), force_terminal=terminal, _environ={"TERM": "xterm"})
+    progress = Progress(console, STUDY[:2], STUDY[2:])
+    with progress.shown():
+        progress.advance("generator-n100-s0", 0.25)
+        progress.refresh()
+        progress.refresh()
+    shown = console.file.getvalue()
+    assert f"2/{len(STUDY)} jobs" in shown
+    assert "generator-n100-s0 25%" in shown
+    assert terminal or ("\x1b" not in shown and shown.count("\n") == 1)
+
+
+def test_names_are_printed_as_text():
+    console = Console(file=io.StringIO(), force_terminal=True, width=10)
+    say(console, "[red]a[/] :smile: \x1b[2J")
+    assert console.file.getvalue() == "[red]a[/] :smile: \\x1b[2J\n"

@@ -28,10 +28,11 @@ def backend(bundle: Bundle, route: str) -> AbstractContextManager[Server]:
     return serving("--model", bundle.folder, "--device", "cpu", *options)
 
 
-RACES: dict[str, tuple[str, Contender, Contender]] = {
+# The route, our server, and each setting of the rival.
+RACES: dict[str, tuple[str, *tuple[Contender, ...]]] = {
     "classify_vs_stock_torchserve": ("classify", embedded, rivals.stock_torchserve),
     "classify_vs_tuned_torchserve": ("classify", embedded, rivals.tuned_torchserve),
-    "classify_vs_litserve": ("classify", embedded, rivals.litserve),
+    "classify_vs_litserve": ("classify", embedded, *rivals.LITSERVES),
     "backend_vs_stock_torchserve": ("classify", backend, rivals.stock_torchserve),
     "generate_vs_stock_torchserve": ("generate", embedded, rivals.stock_torchserve),
     "generate_vs_tuned_torchserve": ("generate", embedded, rivals.tuned_torchserve),
@@ -52,7 +53,8 @@ class Races:
 
     def run(self, name: str) -> None:
         route, *contenders = RACES[name]
-        ours, rival = (self.measure(contender, route) for contender in contenders)
+        ours, *settings = (self.measure(contender, route) for contender in contenders)
+        rival = max(settings, key=lambda runs: runs[CONNECTIONS].per_second)
         bodies = self.workloads[route].bodies
         record(
             name,

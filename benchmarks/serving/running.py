@@ -32,7 +32,7 @@ class Server:
         self, path: str, body: bytes | None = None, headers: Mapping[str, str] | None = None
     ) -> tuple[int, bytes]:
         """Status 0 means that nothing answered."""
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, 60)) as link:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, 300)) as link:
             try:
                 method = "GET" if body is None else "POST"
                 link.request(method, path, body, {**self.headers, **(headers or {})})

@@ -1,6 +1,6 @@
 """What `manifest.json` says about a model folder.
 
-The networks beside it have these signatures, as ONNX and as TorchScript, for N images and C classes:
+The networks beside it have these signatures, in both formats, for N images and C classes:
 
     generator         noise float32 (N, noise_size), standard normal; label int64 (N,)
                       -> image uint8 (N, image_size, image_size, 3)

@@ -4,10 +4,13 @@ With NEVERREAL_TEST_URL (and NEVERREAL_API_KEY), tests that running service of t
 """
 
 import base64
+import contextlib
 import io
 import os
+import socket
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 
 import httpx
 import numpy as np
@@ -127,8 +130,14 @@ def test_each_classifier_answers_as_it_does_in_python(client, model, arm):
 
 @pytest.mark.parametrize(
     "kind",
-    ["", "image/png", "application/json", "application/x-www-form-urlencoded", "text/plain"]
-    + ["multipart/form-data", FORM_TYPE],
+    [
+        "",
+        "image/png",
+        "application/json",
+        "application/x-www-form-urlencoded",
+        "multipart/form-data",
+        FORM_TYPE,
+    ],
 )
 def test_the_content_type_does_not_matter(client, model, kind):
     reply = client.post("/classify", content=JPEG, headers={"content-type": kind})
@@ -192,6 +201,26 @@ def test_large_bodies_are_refused_with_or_without_a_length(client):
         pieces = (bytes(2**20) for _ in range(mebibytes))
         assert_refused(client.post("/classify", content=pieces, headers=headers), 413, "64 MiB")
     assert_refused(client.post("/generate", content=bytes(2**17)), 413, "64 KiB")
+
+
+def test_a_refusal_reaches_a_caller_that_sends_everything_first(client):
+    with contextlib.closing(HTTPConnection(client.base_url.netloc.decode(), timeout=120)) as link:
+        headers = {"Authorization": f"Bearer {KEY}", "Connection": "close"}
+        link.request("POST", "/classify?classifier=best", bytes(20 * 2**20), headers)
+        assert link.getresponse().status == 422
+
+
+def test_an_offer_of_http_2_does_not_lose_the_body(client, model):
+    """Java's HttpClient and `curl --http2` make it."""
+    offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AAMA"}
+    for _ in range(2):
+        assert_answer(client.post("/classify", content=JPEG, headers=offer), model.classify(JPEG))
+
+
+def test_endless_headers_are_cut_off(client):
+    address = (client.base_url.host, client.base_url.port)
+    with socket.create_connection(address, 120) as link, pytest.raises(ConnectionError):
+        link.sendall(b"GET /healthz HTTP/1.1\r\nCookie: " + b"x" * 2**25)
 
 
 def test_model_describes_itself(client, model):

@@ -1,6 +1,7 @@
 """Other ways to serve the same networks, each with one single-threaded worker a core."""
 
 import contextlib
+import functools
 import shutil
 import sys
 import tempfile
@@ -19,7 +20,7 @@ _HERE = Path(__file__).parent
 
 @contextlib.contextmanager
 def stock_torchserve(bundle: Bundle, route: str) -> Iterator[Server]:
-    """As TorchServe's examples do it: TorchScript, torchvision, and every setting at its default."""
+    """As TorchServe's examples do it: TorchScript, torchvision, and default settings."""
     network = "generator" if route == "generate" else "classifier-synthetic"
     with tempfile.TemporaryDirectory() as folder:
         content = Path(folder, "store", "content")
@@ -35,7 +36,7 @@ def stock_torchserve(bundle: Bundle, route: str) -> Iterator[Server]:
 
 @contextlib.contextmanager
 def tuned_torchserve(bundle: Bundle, route: str) -> Iterator[Server]:
-    """What `neverreal export` writes (batches, ONNX Runtime, our decoder), with no logs or tokens."""
+    """What `neverreal export` writes (batches, ONNX Runtime, our decoder), without logs or keys."""
     settings = {**QUIET_AND_SMALL, "disable_token_authorization": "true"}
     with tempfile.TemporaryDirectory() as folder:
         write_archive(bundle, route, Path(folder, "store"), "onnx", "cpu")
@@ -58,10 +59,27 @@ def own_torchserve(folder: Path, workers: int, settings: Mapping[str, object]) -
 
 
 @contextlib.contextmanager
-def litserve(bundle: Bundle, route: str) -> Iterator[Server]:
+def litserve(
+    batch: int, timeout: float, fronts: int, bundle: Bundle, route: str
+) -> Iterator[Server]:
     port = free_port()
-    command = [sys.executable, str(_HERE / "litserve_app.py"), str(bundle.folder), str(port)]
-    with started(command, {"OMP_NUM_THREADS": "1"}) as server:
+    command = (
+        sys.executable,
+        _HERE / "litserve_app.py",
+        bundle.folder,
+        port,
+        batch,
+        timeout,
+        fronts,
+    )
+    with started([*map(str, command)], {"OMP_NUM_THREADS": "1"}) as server:
         server.port = port
         wait_for(lambda: server.request("/health")[0] == 200)
         yield server
+
+
+# Its best setting depends on the machine, so the fastest of these counts.
+LITSERVES = tuple(
+    functools.partial(litserve, *setting)
+    for setting in ((8, 0.001, 1), (8, 0.005, 1), (8, 0.002, available_cores()))
+)

@@ -1,6 +1,8 @@
-"""LitServe with batches, ONNX Runtime and our decoder. Arguments: a model folder and a port."""
+"""LitServe with batches, ONNX Runtime and our decoder.
 
-import os
+Arguments: model folder, port, batch size, batch timeout in seconds, HTTP processes.
+"""
+
 import sys
 from typing import Annotated, Any
 
@@ -32,20 +34,9 @@ class Classifier(litserve.LitAPI):
 
 
 if __name__ == "__main__":
-    E = os.environ.get
-    api = Classifier(
-        max_batch_size=int(E("B", 8)), batch_timeout=float(E("T", 0.001)), api_path="/classify"
-    )
+    port, batch, timeout, fronts = sys.argv[2:]
+    api = Classifier(max_batch_size=int(batch), batch_timeout=float(timeout), api_path="/classify")
     server = litserve.LitServer(
-        api,
-        accelerator="cpu",
-        workers_per_device=available_cores(),
-        fast_queue=bool(int(E("F", 1))),
+        api, accelerator="cpu", workers_per_device=available_cores(), fast_queue=True
     )
-    server.run(
-        "127.0.0.1",
-        int(sys.argv[2]),
-        num_api_servers=int(E("A", 1)),
-        log_level="warning",
-        generate_client_file=False,
-    )
+    server.run("127.0.0.1", port, int(fronts), log_level="warning", generate_client_file=False)

@@ -1,6 +1,6 @@
 """Handlers in the manner of TorchServe's image classifier and DCGAN examples.
 
-They extend BaseHandler because its VisionHandler also needs captum; `preprocess` does the same work.
+They extend BaseHandler because its VisionHandler also needs captum; `preprocess` does its work.
 """
 
 import io

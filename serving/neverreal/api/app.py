@@ -16,6 +16,7 @@ from neverreal.api.engine import Engine
 from neverreal.api.limits import BYTES_IN_HAND, STALL_SECONDS, Budget, Claim
 from neverreal.api.routes import json_response, routes
 from neverreal.api.statuses import status_of
+from neverreal.api.uploads import discard_body, is_still_sending
 from neverreal.errors import NeverrealError
 
 _PIECE_BYTES = 256 * 2**10
@@ -37,10 +38,17 @@ class Service:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
+        request = Request(scope, receive)
         with Claim(self._memory) as memory:
-            response = await self._respond(Request(scope, receive), memory)
-            await _send(response, send)
-        seconds = time.perf_counter() - started
+            response = await self._respond(request, memory)
+            linger = is_still_sending(request)
+            await _send(response, send, linger)
+        self._record(scope, response, time.perf_counter() - started)
+        if linger:
+            await discard_body(request)
+            await send({"type": "http.response.body"})
+
+    def _record(self, scope: Scope, response: Response, seconds: float) -> None:
         route = scope["path"] if scope["path"] in self._routes else "other"
         self._metrics.requests(route, response.status_code).inc()
         self._metrics.seconds(route).observe(seconds)
@@ -87,17 +95,17 @@ def _check_key(request: Request, digest: bytes) -> None:
         )
 
 
-async def _send(response: Response, send: Send) -> None:
+async def _send(response: Response, send: Send, keep_open: bool) -> None:
     """Sends a large body in pieces, so that it counts against the budget until it has been read."""
     body = response.body
     start = {"status": response.status_code, "headers": response.raw_headers}
     await send({"type": "http.response.start", **start})
     if len(body) <= _PIECE_BYTES:
-        await send({"type": "http.response.body", "body": body})
+        await send({"type": "http.response.body", "body": body, "more_body": keep_open})
         return
     for offset in range(0, len(body), _PIECE_BYTES):
         end = offset + _PIECE_BYTES
-        piece = {"body": body[offset:end], "more_body": end < len(body)}
+        piece = {"body": body[offset:end], "more_body": keep_open or end < len(body)}
         try:
             await asyncio.wait_for(send({"type": "http.response.body", **piece}), STALL_SECONDS)
         except TimeoutError:

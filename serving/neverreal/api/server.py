@@ -1,15 +1,19 @@
 """The listening socket and uvicorn."""
 
+import ctypes
 import errno
 import gc
+import platform
 import socket
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from neverreal.api.protocol import Protocol
 from neverreal.errors import NeverrealError
 
 _BACKLOG = 2048
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -38,6 +42,7 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
     """Serves until SIGTERM or SIGINT, then finishes the requests in hand."""
     config = uvicorn.Config(
         app,
+        http=Protocol,
         interface="asgi3",
         lifespan="off",
         ws="none",
@@ -49,8 +54,17 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
         timeout_keep_alive=75,  # longer than load balancers keep theirs, so they close first
         timeout_graceful_shutdown=25,
     )
+    _give_large_blocks_back()
     gc.freeze()  # the collector need not walk the imported modules again during requests
     uvicorn.Server(config).run(sockets=[listener])
+
+
+def _give_large_blocks_back() -> None:
+    """Left to itself, glibc keeps hundreds of megabytes after a few large pictures."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 8 * 2**20)
 
 
 def _cannot_listen(host: str, port: int, error: OSError) -> NeverrealError:

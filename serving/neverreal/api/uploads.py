@@ -1,6 +1,7 @@
 """Reading request bodies: within limits, in memory only, and as clients really send them."""
 
 import asyncio
+import contextlib
 import logging
 
 from python_multipart.exceptions import FormParserError
@@ -11,6 +12,8 @@ from starlette.requests import ClientDisconnect, Request
 from neverreal.api.limits import STALL_SECONDS, Claim
 
 _MAX_PARTS = 64
+_ARRIVED = "neverreal.body_arrived"
+_LINGER_SECONDS = 5
 
 logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it would quote from uploads
 
@@ -24,10 +27,12 @@ async def read_body(request: Request, limit: int, memory: Claim) -> bytes:
             async with asyncio.timeout(STALL_SECONDS):
                 message = await request.receive()
         except TimeoutError:
+            request.scope[_ARRIVED] = True  # as far as it ever will
             detail = f"The body stopped arriving for {STALL_SECONDS} s; send it again."
             raise HTTPException(408, detail, {"connection": "close"}) from None
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
+        request.scope[_ARRIVED] = not message["more_body"]
         chunks.append(message["body"])
         size += len(message["body"])
         if size > limit:
@@ -35,6 +40,18 @@ async def read_body(request: Request, limit: int, memory: Claim) -> bytes:
         memory.add(len(message["body"]))
         if not message["more_body"]:
             return b"".join(chunks)
+
+
+def is_still_sending(request: Request) -> bool:
+    return request.method == "POST" and not request.scope.get(_ARRIVED)
+
+
+async def discard_body(request: Request) -> None:
+    """Closing on a caller in mid-upload would show it a broken pipe instead of our refusal."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_LINGER_SECONDS):
+            while (await request.receive()).get("more_body"):
+                pass
 
 
 def _too_large(limit: int) -> HTTPException:
@@ -72,7 +89,7 @@ class _Form:
     """Collects parts in memory. The library's own collectors spill large ones to disk."""
 
     def __init__(self) -> None:
-        self.parts: list[tuple[bytes | None, list[bytes]]] = []
+        self.parts: list[tuple[bytes | None, list[memoryview]]] = []
         self.complete = False
         self._header = self._value = b""
         self._name: bytes | None = None
@@ -98,7 +115,7 @@ class _Form:
         self._name = None
 
     def on_part_data(self, data: bytes, start: int, end: int) -> None:
-        self.parts[-1][1].append(data[start:end])
+        self.parts[-1][1].append(memoryview(data)[start:end])
 
     def on_end(self) -> None:
         self.complete = True

@@ -65,12 +65,13 @@ def serve(
     from neverreal.bundle import open_bundle
     from neverreal.cores import available_cores
     from neverreal.model import Model
-    from neverreal.runtime import open_networks
+    from neverreal.runtime import Networks, open_networks
 
     api_key = os.environ.get("NEVERREAL_API_KEY", "").strip()
     bundle = open_bundle(folder)
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(server.bind(host, port))
+        networks: Networks
         if backend == "torchserve":
             from neverreal.torchserve.launcher import launch
 

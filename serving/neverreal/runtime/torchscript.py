@@ -5,6 +5,7 @@ import io
 import threading
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from numpy.typing import NDArray
@@ -60,7 +61,7 @@ def _load(bundle: Bundle, name: str, target: torch.device) -> torch.jit.ScriptMo
     return module
 
 
-def forbid_tf32(graph: torch.Graph) -> None:
+def forbid_tf32(graph: Any) -> None:
     """A trace records `allow_tf32` as each convolution's last argument, whatever is set later."""
     for node in graph.findAllNodes("aten::_convolution"):
         forbidden = graph.insertConstant(False)

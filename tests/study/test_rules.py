@@ -12,7 +12,7 @@ from neverreal.errors import NeverrealError
 from neverreal_training import loop
 from neverreal_training.data.load import load_dataset
 from neverreal_training.recipes import RECIPES
-from neverreal_training.study import jobs
+from neverreal_training.study import context, jobs
 from neverreal_training.study.executors import Finished, cluster, worker
 from neverreal_training.study.plan import plan_model, plan_study
 from neverreal_training.study.results import Run
@@ -136,6 +136,15 @@ def test_matched_gives_the_generator_the_real_arms_photographs(dataset, root, gi
     assert np.array_equal(given["generator-n8-s0"].sources[0].pixels, photographs.pixels)
     assert counts(photographs) == [8, 8, 6]
     assert counts(fakes) == [MATCHED.recipe.fakes_per_class] * 3
+
+
+@pytest.mark.parametrize(("room", "drawn"), [(20, 20), (1, 8)])
+def test_fakes_are_bounded_by_memory_but_not_below_the_size(
+    room, drawn, dataset, root, given, monkeypatch
+):
+    monkeypatch.setattr(context, "FAKES_BYTES", room * 3 * 32 * 32 * 3)
+    do("classifier-synthetic-n8-s0", MATCHED, Inputs(dataset), root)
+    assert counts(given["classifier-synthetic-n8-s0"].sources[0]) == [drawn] * 3
 
 
 def test_shared_sets_as_many_fakes_against_the_photographs(dataset, root, given):

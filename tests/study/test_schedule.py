@@ -77,6 +77,16 @@ def test_a_lone_generator_has_the_cores_to_itself_and_keeps_its_thread_count(tmp
     assert list(history[1].values()) == [1, 1, 1]
 
 
+def test_the_model_is_replaced_only_by_that_of_another_job(tmp_path):
+    with RunFolder.open(tmp_path) as folder:
+        for job in ("small", "large"):
+            (folder.jobs / job / "model").mkdir(parents=True)
+            (folder.jobs / job / "model" / job).touch()
+        (folder.publish_model("small") / "notes").touch()
+        assert {path.name for path in folder.publish_model("small").iterdir()} == {"small", "notes"}
+        assert {path.name for path in folder.publish_model("large").iterdir()} == {"large"}
+
+
 def test_time_left_leaves_out_what_checkpoints_held():
     done, resumed, waiting = (Task("generator", 100, seed=seed) for seed in range(3))
     progress = Progress(Console(quiet=True), [done], [resumed, waiting])

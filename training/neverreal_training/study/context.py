@@ -13,6 +13,7 @@ from neverreal_training.study.draws import draw, first_of_each
 from neverreal_training.study.work import Inputs, Kind, Settings, Task
 
 FEATURES = "features.npz"
+FAKES_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,11 @@ class Context:
         return TrainedGenerator.load(self.folder_of("generator"), self.job.device)
 
     def all_fakes(self) -> Images:
-        return self.generator().draw(self.settings.recipe.fakes_per_class, self.job.seed)
+        """As many as the recipe says, unless many classes or large images would fill the memory."""
+        one_of_each = self.job.class_count * self.inputs.dataset.train.pixels[0].nbytes
+        affordable = max(self.size, FAKES_BYTES // one_of_each)
+        per_class = min(self.settings.recipe.fakes_per_class, affordable)
+        return self.generator().draw(per_class, self.job.seed)
 
     def fakes(self) -> Images:
         """What the synthetic and mixed arms learn from."""

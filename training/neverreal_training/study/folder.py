@@ -34,6 +34,7 @@ class State(BaseModel):
     sizes: list[int] = []  # of the results last written
     seeds: list[int] = []
     seconds: float = 0.0
+    model: str = ""  # the job whose model is at `model`
     hardware: list[str] = []
     threads: dict[str, int] = {}  # of each generator
 
@@ -106,17 +107,19 @@ class RunFolder:
     def publish_model(self, export_job: str) -> Path:
         """Copy a job's model to `model`, where no reader ever finds half of one."""
         source, target = self.jobs / export_job / MODEL, self.path / MODEL
-        if _contents(source) != _contents(target):
+        if self.state.model != export_job or not target.exists():
             new, old = self.path / ".model.new", self.path / ".model.old"
             for leftover in (new, old):
                 shutil.rmtree(leftover, ignore_errors=True)
             new.mkdir()
-            for name, content in _contents(source).items():
-                write_atomically(new / name, content)
+            for path in source.iterdir():
+                write_atomically(new / path.name, path.read_bytes())
             if target.exists():
                 target.rename(old)
             new.rename(target)
             shutil.rmtree(old, ignore_errors=True)
+            self.state.model = export_job
+            self.save()
         return target
 
     def _read_state(self) -> State:
@@ -153,10 +156,6 @@ def _locked(folder: Path) -> Iterator[None]:
         ) from None
     with lock:
         yield
-
-
-def _contents(folder: Path) -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in folder.glob("*") if path.is_file()}
 
 
 def _first_difference(name: str, held: Any, wanted: Any) -> tuple[str, Any, Any]:

@@ -23,7 +23,14 @@ from neverreal_training.study.folder import RunFolder
 from neverreal_training.study.options import Study, Training
 from neverreal_training.study.plan import plan_model, plan_study
 from neverreal_training.study.progress import say
-from neverreal_training.study.results import DataChecks, GeneratorRecord, Results, Run, Setup
+from neverreal_training.study.results import (
+    DataChecks,
+    GeneratorRecord,
+    Results,
+    Run,
+    Setup,
+    read_results,
+)
 from neverreal_training.study.session import Session
 from neverreal_training.study.work import MODEL, RECORD, Inputs, Kind, Settings, Task
 
@@ -88,7 +95,7 @@ def run_study(study: Study) -> Results:
                 command=resolved.command(command),
             )
             folder.state.sizes, folder.state.seeds = sizes, seeds
-            results = _report(session, setup, dataset, tasks)
+            _report(session, setup, dataset, tasks)
             folder.save()
             if model_tasks:
                 say(session.console, "The study is done. Training the classifiers to serve.")
@@ -96,7 +103,7 @@ def run_study(study: Study) -> Results:
         say(session.console, f"Report: {folder.path / 'report.html'}")
         if model_tasks:
             _publish(session, model_tasks[-1])
-        return results
+        return read_results(folder.path / "results.json")
 
 
 class _Clock:
@@ -167,7 +174,7 @@ def _described(
     return lines
 
 
-def _report(session: Session, setup: Setup, dataset: Dataset, tasks: Sequence[Task]) -> Results:
+def _report(session: Session, setup: Setup, dataset: Dataset, tasks: Sequence[Task]) -> None:
     from neverreal_training.study.analysis.assemble import assemble
     from neverreal_training.study.report.terminal import print_results
     from neverreal_training.study.report.write import write_outputs
@@ -182,7 +189,6 @@ def _report(session: Session, setup: Setup, dataset: Dataset, tasks: Sequence[Ta
     results = assemble(setup, dataset, runs, generators, checks)
     write_outputs(session.folder.path, results, generators)
     print_results(results, session.console)
-    return results
 
 
 def _publish(session: Session, export: Task) -> Path:

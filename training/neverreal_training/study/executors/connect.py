@@ -54,7 +54,12 @@ def _start(ray: ModuleType, cpus: int) -> None:
         patch("ray._private.node.Node.start_api_server"),
         patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),  # if ray was imported before
     ):
-        ray.init("local", num_cpus=cpus, include_dashboard=False, **_QUIET)
+        try:
+            ray.init("local", num_cpus=cpus, include_dashboard=False, **_QUIET)
+        except Exception as error:  # what Ray raises when a busy machine makes it time out
+            raise NeverrealError(
+                f"Ray did not start ({_first_line(error)}): try again, or leave --ray out."
+            ) from error
 
 
 def _join(ray: ModuleType, address: str) -> None:
@@ -68,11 +73,15 @@ def _join(ray: ModuleType, address: str) -> None:
             "RAY_AUTH_TOKEN to the token that the cluster was started with."
         ) from error
     except (ConnectionError, RuntimeError) as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        cause = _first_line(error.__cause__ or error)
         raise NeverrealError(
             f"Cannot join the Ray cluster at {address} ({cause}): run this on one of its nodes, "
             f"with its token; `ray start --address {address} --num-cpus 0` makes this machine one."
         ) from error
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 def _check_reachable(address: str) -> None:

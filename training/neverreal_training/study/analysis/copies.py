@@ -27,6 +27,47 @@ class CopyCheck:
     matches: Matches
 
 
+class CopyDetector:
+    def __init__(
+        self,
+        photographs: Images,
+        yardstick: Images,
+        name: Yardstick,
+        device: torch.device,
+        most: int = MOST_CHECKED,
+    ) -> None:
+        self.index = PhotographIndex(photographs.pixels, device)
+        self.name, self.most = name, most
+        picked = balanced_sample(yardstick.labels, most)
+        own = picked if name == "leave-one-out" else None
+        innocent = self.index.nearest(yardstick.pixels[picked], own).distances
+        # A photograph that is itself a copy says nothing of how near a new one comes.
+        new = innocent > DUPLICATE
+        self.yardstick_images = int(new.sum())
+        self.copy_distance = self.twin_distance = DUPLICATE
+        if new.any():
+            self.copy_distance, self.twin_distance = np.quantile(
+                innocent[new],
+                [COPY_QUANTILE, TWIN_QUANTILE],
+                weights=_class_weights(yardstick.labels[picked][new]),
+                method="inverted_cdf",
+            ).tolist()
+
+    def check(self, fakes: Images) -> CopyCheck:
+        fakes = fakes.take(balanced_sample(fakes.labels, self.most))
+        matches = self.index.nearest(fakes.pixels)
+        weights = _class_weights(fakes.labels)
+        return CopyCheck(
+            copy_rate=float(np.average(matches.distances < self.copy_distance, weights=weights)),
+            twin_rate=float(np.average(matches.distances < self.twin_distance, weights=weights)),
+            copy_distance=self.copy_distance,
+            yardstick=self.name,
+            yardstick_images=self.yardstick_images,
+            fakes=fakes,
+            matches=matches,
+        )
+
+
 def check_copies(
     dataset: Dataset,
     split: Split,
@@ -37,14 +78,15 @@ def check_copies(
 ) -> CopyCheck:
     """Against the training photographs at `seen`."""
     name, yardstick = choose_yardstick(dataset, split, seen)
-    return _check(dataset.train.take(seen), yardstick, name, fakes, device, most)
+    return CopyDetector(dataset.train.take(seen), yardstick, name, device, most).check(fakes)
 
 
 def check_test_copies(
     dataset: Dataset, split: Split, fakes: Images, device: torch.device, most: int = MOST_CHECKED
 ) -> CopyCheck:
     """Against the scored images, with training photographs as the innocent yardstick."""
-    return _check(scored_images(dataset, split), dataset.train, "unseen", fakes, device, most)
+    scored = scored_images(dataset, split)
+    return CopyDetector(scored, dataset.train, "unseen", device, most).check(fakes)
 
 
 def choose_yardstick(dataset: Dataset, split: Split, seen: Indices) -> tuple[Yardstick, Images]:
@@ -58,42 +100,6 @@ def choose_yardstick(dataset: Dataset, split: Split, seen: Indices) -> tuple[Yar
     if len(unseen) >= FEWEST_UNSEEN and set(unseen.labels) == set(train.labels):
         return "unseen", unseen
     return "leave-one-out", train.take(seen)
-
-
-def _check(
-    photographs: Images,
-    yardstick: Images,
-    name: Yardstick,
-    fakes: Images,
-    device: torch.device,
-    most: int,
-) -> CopyCheck:
-    index = PhotographIndex(photographs.pixels, device)
-    picked = balanced_sample(yardstick.labels, most)
-    own = picked if name == "leave-one-out" else None
-    innocent = index.nearest(yardstick.pixels[picked], own).distances
-    # A photograph that is itself a copy says nothing of how near a new one comes.
-    new = innocent > DUPLICATE
-    copy_distance = twin_distance = DUPLICATE
-    if new.any():
-        copy_distance, twin_distance = np.quantile(
-            innocent[new],
-            [COPY_QUANTILE, TWIN_QUANTILE],
-            weights=_class_weights(yardstick.labels[picked][new]),
-            method="inverted_cdf",
-        )
-    fakes = fakes.take(balanced_sample(fakes.labels, most))
-    matches = index.nearest(fakes.pixels)
-    weights = _class_weights(fakes.labels)
-    return CopyCheck(
-        copy_rate=float(np.average(matches.distances < copy_distance, weights=weights)),
-        twin_rate=float(np.average(matches.distances < twin_distance, weights=weights)),
-        copy_distance=float(copy_distance),
-        yardstick=name,
-        yardstick_images=int(new.sum()),
-        fakes=fakes,
-        matches=matches,
-    )
 
 
 def _class_weights(labels: Indices) -> NDArray[np.float64]:

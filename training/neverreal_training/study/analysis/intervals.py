@@ -31,8 +31,9 @@ def accuracy_interval(correct: ArrayLike, labels: Indices, groups: Indices) -> I
     accuracy, count = float(scores.mean()), len(labels)
     variance, freedom = _sample_variance(scores.mean(0), labels, groups)
     # Korn and Graubard: an exact binomial interval, on the number of independent images that
-    # would be as noisy as this sample. One unseen lump of errors keeps it honest near 100%.
-    lump = _lump(labels, groups)
+    # would be as noisy as this sample. A sample may lack the rare specimen that fails whole, so one
+    # such lump of errors is added. Its size was set with benchmarks/intervals.py.
+    lump = _group_size(labels, groups) ** 0.75
     noise = (variance * count**2 + lump**2) / (count * accuracy * (1 - accuracy) + lump)
     effective = count / max(noise * (stdtrit(freedom, TAIL) / ndtri(TAIL)) ** 2, 1.0)
     right, wrong = effective * accuracy, effective * (1 - accuracy)
@@ -57,8 +58,8 @@ def difference_interval(
     paired = np.asarray(correct, np.float64) - np.asarray(baseline, np.float64)
     paired = paired.mean(0) if paired.ndim == 3 else np.atleast_2d(paired)
     variance, freedom = _sample_variance(paired.mean(0), labels, groups)
-    # Arms that agree on every image may still differ on the next: allow one lump each way.
-    unseen = 2 * (_lump(labels, groups) / len(labels)) ** 2
+    # Arms that agree on every group may differ on the next: add one group's noise each way.
+    unseen = 2 * _group_size(labels, groups) / len(labels) ** 2
     sample = np.sqrt(stdtrit(freedom, TAIL) ** 2 * variance + ndtri(TAIL) ** 2 * unseen)
     difference, margin = float(paired.mean()), float(np.hypot(sample, _seed_margin(paired)))
     return Interval(difference, max(-1.0, difference - margin), min(1.0, difference + margin))
@@ -114,9 +115,9 @@ def _sample_variance(values: Values, labels: Indices, groups: Indices) -> tuple[
     return float(parts.sum()), float(parts.sum() ** 2 / np.sum(parts**2 / freedoms))
 
 
-def _lump(labels: Indices, groups: Indices) -> float:
-    """How many errors come at once from a hard specimen that the sample happens to lack."""
+def _group_size(labels: Indices, groups: Indices) -> float:
+    """The size of the average image's group."""
     if classes_with_few_groups(labels, groups):
         return 1.0  # the result is stated for these specimens only
     sizes = np.unique(groups, return_counts=True)[1]
-    return float(np.sqrt(np.sum(sizes**2) / np.sum(sizes)))
+    return float(np.sum(sizes**2) / np.sum(sizes))

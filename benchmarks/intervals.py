@@ -1,0 +1,112 @@
+"""Simulates studies with known accuracies, and counts how often the intervals hold them.
+
+python benchmarks/intervals.py [--studies 1000]
+"""
+
+import argparse
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from neverreal_training.study.analysis import intervals
+from neverreal_training.study.results import DEFAULT_MARGIN
+
+CLASSES = 3
+
+
+@dataclass(frozen=True)
+class World:
+    """An answer is right when a normal score clears a bar.
+
+    The score's variance is shared out between the group, the group under one arm, the run and the
+    image. The rest is new for every answer.
+    """
+
+    accuracy: float
+    gap: float  # how much worse the second arm is
+    groups: int  # per class
+    images: int  # per group
+    group: float = 0.0
+    arm_in_group: float = 0.0
+    run: float = 0.0005
+    image: float = 0.4
+    seeds: int = 3
+
+
+WORLDS = {
+    "500 separate images a class, 85%": World(0.85, 0.03, 500, 1),
+    "500 separate images a class, 99.8%": World(0.998, 0.004, 500, 1),
+    "20 separate images a class, 90%": World(0.9, 0.05, 20, 1),
+    "Seeds differ widely, 85%": World(0.85, 0.03, 500, 1, run=0.1),
+    "30 groups of 15 a class, 85%": World(0.85, 0.03, 30, 15, 0.3, 0.1),
+    "5 groups of 100 a class, 80%": World(0.8, 0.03, 5, 100, 0.3, 0.1),
+    "5 groups of 100 a class, 99.5%": World(0.995, 0.01, 5, 100, 0.3, 0.1),
+    "5 groups of 100 that mostly fail whole, 90%": World(0.9, 0.05, 5, 100, 0.7, 0.2, image=0.05),
+    "3 groups of 160 a class, 99.5%, these specimens": World(0.995, 0.005, 3, 160, 0.3),
+    "One seed, seeds differ widely, 85%": World(0.85, 0.03, 500, 1, run=0.1, seeds=1),
+}
+
+
+class Rates(NamedTuple):
+    accuracy_covered: float
+    difference_covered: float
+    false_alarms: float  # equal arms called better or worse
+    gap_found: float
+
+
+def simulate(world: World, studies: int, seed: int = 0) -> Rates:
+    random = np.random.default_rng(seed)
+    groups = np.repeat(np.arange(CLASSES * world.groups), world.images)
+    labels = groups // world.groups
+    # The baseline, an arm as good, and a worse one.
+    bars = ndtri([world.accuracy, world.accuracy, world.accuracy - world.gap])[:, None, None]
+    rest = 1 - world.group - world.arm_in_group - world.run - world.image
+    these_specimens = bool(intervals.classes_with_few_groups(labels, groups))
+
+    def normal(variance: float, *shape: int) -> np.ndarray:
+        return random.normal(0, np.sqrt(variance), shape)
+
+    outcomes = []
+    for _ in range(studies):
+        count = CLASSES * world.groups
+        specimens = normal(world.group, count) + normal(world.arm_in_group, 3, 1, count)
+        scores = (
+            specimens[..., groups]
+            + normal(world.run, 3, world.seeds, 1)
+            + normal(world.image, len(groups))
+            + normal(rest, 3, world.seeds, len(groups))
+        )
+        baseline, equal, worse = scores < bars
+        truth = ndtr(bars).ravel()
+        if these_specimens:
+            spread = np.sqrt(world.run + world.image + rest)
+            truth = ndtr((bars - specimens) / spread).mean((1, 2))
+        accuracy = intervals.accuracy_interval(baseline, labels, groups)
+        gap = intervals.difference_interval(worse, baseline, labels, groups)
+        no_gap = intervals.difference_interval(equal, baseline, labels, groups)
+        outcomes.append(
+            (
+                accuracy.low <= truth[0] <= accuracy.high,
+                gap.low <= truth[2] - truth[0] <= gap.high,
+                intervals.verdict(no_gap, DEFAULT_MARGIN) in ("better", "worse"),
+                gap.high < 0,
+            )
+        )
+    return Rates(*np.mean(outcomes, 0).tolist())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=1000)
+    studies = parser.parse_args().studies
+    print("| Test set | Accuracy covered | Difference covered | False alarms | Gap | Found |")
+    print("|---|---|---|---|---|---|")
+    for name, world in WORLDS.items():
+        *errors, found = (f"{rate:.1%}" for rate in simulate(world, studies))
+        print(f"| {name} | {' | '.join(errors)} | {world.gap * 100:g} | {found} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+import socket
+
+import huggingface_hub.constants as hub
+import numpy as np
+import pytest
+from tests.study.analysis_fixtures import CPU, textures
+
+from neverreal_training.study.analysis import features as module
+from neverreal_training.study.analysis.features import Features, describe_photographs
+from neverreal_training.study.analysis.generators import (
+    kernel_distance,
+    score_generator,
+    share_covered,
+)
+from neverreal_training.study.analysis.probe import run_probe
+
+
+def test_metrics_tell_a_faithful_sample_from_a_collapsed_and_a_wrong_one():
+    real, faithful = np.random.default_rng(0).normal(size=(2, 200, 4)).astype(np.float32)
+    collapsed, wrong = faithful * 0.05, faithful + 5
+    assert abs(kernel_distance(real, faithful)) < 0.2 < kernel_distance(real, wrong[:30])
+    assert min(share_covered(faithful, by=real), share_covered(real, by=faithful)) > 0.85
+    assert share_covered(collapsed, by=real) > 0.85 > 0.05 > share_covered(real, by=collapsed)
+    assert share_covered(wrong, by=real) < 0.05
+
+
+def test_stored_features_serve_the_probe_and_the_metrics(tiny_dataset, tmp_path):
+    seen = np.arange(0, 48, 2)
+    described = describe_photographs(tiny_dataset, "test", CPU, used=seen, quick=True)
+    if described is None:
+        pytest.skip("the pretrained network cannot be downloaded")
+    described.save(tmp_path / "features.npz")
+    features = Features.load(tmp_path / "features.npz")
+    probe = run_probe(tiny_dataset, "test", seen, features, size=8, seed=0)
+    assert np.mean(probe.predictions == tiny_dataset.test.labels) >= 0.8
+    good, bad = (
+        score_generator(tiny_dataset, "test", seen, fakes, features, CPU, size=8, seed=0).scores
+        for fakes in (tiny_dataset.val, textures([4, 4, 4], 1, side=64))
+    )
+    assert good.kid < bad.kid
+    assert good.precision > bad.precision
+
+
+def test_offline_with_no_cached_weights_gives_no_features(tiny_dataset, tmp_path, monkeypatch):
+    attempts = []
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *address: attempts.append(address) or [])
+    monkeypatch.setattr(hub, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(hub, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(module, "_weights", module._weights.__wrapped__)
+    assert describe_photographs(tiny_dataset, "test", CPU) is None
+    assert attempts == []

@@ -30,7 +30,6 @@ class Queue:
 
     def submit(self, assignment):
         assert all(self.folder.is_done(need.name) for need in assignment.task.needs)
-        (self.folder.jobs / assignment.task.name).mkdir(parents=True, exist_ok=True)
         self.running.append(assignment)
 
     def wait(self, seconds):

@@ -96,6 +96,7 @@ class RunFolder:
         return (self.jobs / job / RECEIPT).exists()
 
     def mark_done(self, job: str, receipt: Receipt) -> None:
+        (self.jobs / job).mkdir(parents=True, exist_ok=True)  # a job may have sent no file
         write_atomically(self.jobs / job / RECEIPT, receipt.model_dump_json(indent=2).encode())
 
     def receipts(self) -> dict[str, Receipt]:

@@ -8,6 +8,14 @@ import pytest
 import neverreal
 from neverreal.bundle import shipped_model
 
+# Tests that start a real TorchServe say so in their name or parameter.
+NEED_JAVA = ("torchserve", "test_java_", "test_archives_answer")
+
+
+def pytest_runtest_setup(item):
+    if any(word in item.name for word in NEED_JAVA) and not shutil.which("java"):
+        pytest.skip("TorchServe needs Java 17 on PATH")
+
 
 @pytest.fixture(scope="session")
 def model():

@@ -117,6 +117,14 @@ def test_an_audit_notices_a_minority_of_test_images_among_the_fakes(small):
     assert "copies" not in " ".join([innocent.answer, *innocent.warnings])
 
 
+def test_an_audit_notices_a_single_test_image(small):
+    fakes = textures([30, 30], 3)
+    fakes.pixels[0] = small.test.pixels[0]
+    results, _ = made_up_study(small, {30: (5, 0, 0)}, fakes, protocol="audit")
+    assert results.generators[0].test_duplicates == 1
+    assert "copies of test images" in results.warnings[0]
+
+
 def test_a_hundred_classes_one_seed_and_a_pretrained_network():
     dataset = dataset_of(textures([2] * 100, 1), textures([1] * 100, 2))
     options = {"network": "resnet18", "pretrained": True, "split": "val", "protocol": "shared"}

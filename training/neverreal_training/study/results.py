@@ -61,12 +61,14 @@ class GeneratorScores(BaseModel):
     photographs: int  # that the fakes were checked against
     copy_rate: float
     twin_rate: float  # the same at a far stricter distance, so that a few copies show
+    duplicates: int = 0  # checked fakes that are the very same picture
     fakes_checked: int
     yardstick: Yardstick
     yardstick_images: int
     copy_distance: float
     test_copy_rate: float | None = None  # audits only
     test_twin_rate: float | None = None
+    test_duplicates: int | None = None
     test_yardstick_images: int | None = None
     real_classifier_accuracy: float | None = None
     # These need the pretrained network.

@@ -12,7 +12,7 @@ MEMORISED = 0.5
 
 
 def copies_training(scores: GeneratorScores) -> bool:
-    return _too_near(
+    return scores.duplicates > 0 or _too_near(
         scores.copy_rate, scores.twin_rate, scores.fakes_checked, scores.yardstick_images
     )
 
@@ -24,6 +24,8 @@ def memorises(scores: GeneratorScores) -> bool:
 def copies_test(scores: GeneratorScores) -> bool:
     if scores.test_copy_rate is None or scores.test_twin_rate is None:
         return False
+    if scores.test_duplicates:
+        return True
     yardstick = scores.test_yardstick_images or 0
     return _too_near(scores.test_copy_rate, scores.test_twin_rate, scores.fakes_checked, yardstick)
 

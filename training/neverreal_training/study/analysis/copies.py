@@ -20,6 +20,7 @@ DUPLICATE = 0.005  # a distance that only the same picture reaches
 class CopyCheck:
     copy_rate: float
     twin_rate: float
+    duplicates: int
     copy_distance: float
     yardstick: Yardstick
     yardstick_images: int
@@ -60,6 +61,7 @@ class CopyDetector:
         return CopyCheck(
             copy_rate=float(np.average(matches.distances < self.copy_distance, weights=weights)),
             twin_rate=float(np.average(matches.distances < self.twin_distance, weights=weights)),
+            duplicates=int(np.sum(matches.distances <= DUPLICATE)),
             copy_distance=self.copy_distance,
             yardstick=self.name,
             yardstick_images=self.yardstick_images,

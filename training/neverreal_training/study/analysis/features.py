@@ -108,4 +108,4 @@ def _network(weights: str, device: torch.device) -> torch.nn.Module:
         network = timm.create_model(FEATURE_NETWORK)
     network.load_state_dict(load_file(weights), assign=True)
     network.fc = torch.nn.Identity()
-    return network.eval().to(device, memory_format=torch.channels_last)
+    return network.eval().to(device).to(memory_format=torch.channels_last)

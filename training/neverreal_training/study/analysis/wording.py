@@ -67,12 +67,14 @@ def warnings(results: Results, from_data: Sequence[str], few_groups: Sequence[in
     found = []
     for generator in filter(alarms.copies_test, results.generators):
         rates = _rates(generator.test_copy_rate or 0, generator.test_twin_rate or 0)
+        rates += _duplicates(generator.test_duplicates, generator)
         found.append(f"The fakes include copies of {split} images: {rates}.")
     if copying := [g for g in results.generators if alarms.copies_training(g)]:
         worst = max(copying, key=lambda generator: generator.copy_rate)
+        rates = _rates(worst.copy_rate, worst.twin_rate) + _duplicates(worst.duplicates, worst)
         found.append(
             f"The generator copies training photographs{_where(results, copying)}: "
-            f"{'at worst, ' if len(copying) > 1 else ''}{_rates(worst.copy_rate, worst.twin_rate)}."
+            f"{'at worst, ' if len(copying) > 1 else ''}{rates}."
         )
     for generator in results.generators:
         name = f"Generator at size {generator.size:,}, seed {generator.seed}"
@@ -116,8 +118,9 @@ def notes(results: Results) -> list[str]:
     seeds = f"{len(results.seeds)} seeds and the " if len(results.seeds) > 1 else ""
     found.append(
         f"Intervals are 95% and cover the {seeds}sample of {sum(data.scored):,} {split} images. "
-        f"An arm matches when its whole interval lies within ±{results.margin * 100:g} percentage "
-        "points of the real arm. Each verdict stands alone: among many, one in twenty may mislead."
+        f"An arm matches when its whole interval lies within ±{results.margin * 100:g} of the "
+        "real arm, in percentage points. "
+        "Each verdict stands alone: among many, one in twenty may mislead."
     )
     if short := [label for label, count in enumerate(data.train) if count < results.sizes[-1]]:
         found.append(
@@ -168,6 +171,10 @@ def _rates(copy_rate: float, twin_rate: float) -> str:
         f"copy rate {copy_rate:.2f} and twin rate {twin_rate:.2f}, where new photographs score "
         f"{COPY_QUANTILE} and {TWIN_QUANTILE}"
     )
+
+
+def _duplicates(count: int | None, generator: GeneratorScores) -> str:
+    return f"; exact duplicates among {generator.fakes_checked} checked: {count}" if count else ""
 
 
 def _classes(results: Results, labels: Sequence[int]) -> str:

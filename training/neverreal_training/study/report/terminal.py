@@ -27,14 +27,13 @@ def print_results(results: Results, console: Console | None = None) -> None:
     )
     for section in sections(results):
         for row in section:
-            cell, gap = row.cell, row.difference
-            table.add_row(
-                row.size if row is section[0] else "",
-                row.arm,
-                cell and f"{percent(cell.accuracy)} ({percent(cell.low)}–{percent(cell.high)})",
-                gap and f"{points(gap.difference)} ({points(gap.low)}, {points(gap.high)})",
-                gap and Text(gap.verdict, VERDICT_STYLES[gap.verdict]),
-            )
+            texts: list[str | Text] = [row.size if row is section[0] else "", row.arm, ""]
+            if cell := row.cell:
+                texts[2] = f"{percent(cell.accuracy)} ({percent(cell.low)}–{percent(cell.high)})"
+            if gap := row.difference:
+                texts.append(f"{points(gap.difference)} ({points(gap.low)}, {points(gap.high)})")
+                texts.append(Text(gap.verdict, VERDICT_STYLES[gap.verdict]))
+            table.add_row(*texts)
         table.add_section()
     console.print(table)
     console.print()

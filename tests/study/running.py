@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -30,6 +31,8 @@ def started(arguments, tmp_path, **popen):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        # A test run in the background would otherwise pass on its deafness to Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         **popen,
     ) as process:
         try:

@@ -1,4 +1,4 @@
-# `make` lists the targets. docs/deployment.md describes the Docker ones and their variables.
+# `make` lists the targets. docs/deployment.md describes their variables.
 
 PYTHON ?= python3
 PORT ?= 8000
@@ -12,6 +12,7 @@ export ARGS DATA FROM MODEL OUT HOST PORT
 BIN = .venv/bin
 PIP = $(BIN)/uv pip
 INSTALL = $(PIP) install --python .venv -c constraints.txt
+EVERYTHING = .[train,torchserve,ray,dev]
 installed = ls -d .venv/lib/*/site-packages/$(1)-*.dist-info >/dev/null 2>&1
 
 .PHONY: help serve setup test test-slow lint bench grid up down images offline constraints base
@@ -27,7 +28,7 @@ serve: base ## serve the shipped model; MODEL= HOST= PORT= ARGS=
 setup: $(BIN)/uv ## install everything in .venv; GPU=1 swaps in onnxruntime-gpu, GPU=0 back
 	@$(call installed,torch) || docker/with-torch.sh $(or $(TORCH),$(if $(filter 1,$(GPU)),pypi,auto)) \
 		$(INSTALL) torch torchvision
-	@$(call install,'.[train$(,)torchserve$(,)ray$(,)dev]')
+	@$(call install,$(EVERYTHING))
 
 test: setup ## run the tests; ARGS= goes to pytest
 	@eval "set -- $$ARGS"; exec $(BIN)/pytest -n 2 --dist loadfile "$$@"
@@ -42,10 +43,10 @@ lint: setup ## check style, types and the import rules
 	$(BIN)/lint-imports
 
 bench: setup ## measure against the rivals, into runs/bench.json; ARGS=
-	@$(call install,'.[bench]')
+	@$(call install,.[bench])
 	@eval "set -- $$ARGS"; exec $(BIN)/python -m benchmarks "$$@"
 
-grid: ## run the study in Docker; DATA= FROM= OUT= ARGS= CPUS= GPU=1
+grid: ## run the study in Docker; DATA= FROM= OUT= ARGS= CPUS= RAY= GPU=1
 	@exec docker/grid.sh
 
 up: ## start the service on TorchServe, and Prometheus, in Docker; MODEL= HOST= PORT= GPU=1
@@ -76,14 +77,14 @@ $(BIN)/uv:
 
 # The two ONNX Runtime packages write the same files, so one must go before the other comes.
 # Without GPU=, whichever is installed stays.
-, := ,
+# Named in a requirements list, an unchanged project is not rebuilt and needs no network.
 define install
 if [ "$(GPU)" = 1 ] || { [ -z "$(GPU)" ] && $(call installed,onnxruntime_gpu); }; then \
 	! $(call installed,onnxruntime) || $(PIP) uninstall --python .venv onnxruntime; \
 	echo onnxruntime >.venv/excluded.txt; \
-	$(INSTALL) --excludes .venv/excluded.txt -e $(1) onnxruntime-gpu; \
+	echo '-e $(1)' | $(INSTALL) -r - --excludes .venv/excluded.txt onnxruntime-gpu; \
 else \
 	! $(call installed,onnxruntime_gpu) || $(PIP) uninstall --python .venv onnxruntime-gpu; \
-	$(INSTALL) -e $(1); \
+	echo '-e $(1)' | $(INSTALL) -r -; \
 fi
 endef

@@ -5,6 +5,9 @@ The networks beside it have these signatures, in both formats, for N images and 
     generator         noise float32 (N, noise_size), standard normal; label int64 (N,)
                       -> image uint8 (N, image_size, image_size, 3)
     classifier-<arm>  image uint8 (N, image_size, image_size, 3) -> probabilities float32 (N, C)
+
+A classifier whose card has `familiar_below` gives one more column: the chance that the picture
+holds none of the classes. The first C still add up to 1.
 """
 
 from typing import Any, Literal, get_args
@@ -31,6 +34,7 @@ class ClassifierCard(BaseModel):
     photographs: int
     fakes: int
     composed_scenes: bool
+    familiar_below: float | None = None
     accuracies: dict[str, Accuracy]
 
 

@@ -28,6 +28,7 @@ class Prediction:
     label: str
     probabilities: dict[str, float]
     classifier: Arm
+    familiar: bool | None  # whether it seems to hold any of the classes; None if it cannot tell
 
 
 class Model:
@@ -113,10 +114,14 @@ class Model:
     def predict(self, pixels: Picture, classifier: Arm) -> list[Prediction]:
         """One classifier call for uint8 (N, size, size, 3)."""
         rows: NDArray = self.networks.run(f"classifier-{self.check_classifier(classifier)}", pixels)
-        return [
-            Prediction(self.classes[best], dict(zip(self.classes, row, strict=True)), classifier)
-            for best, row in zip(rows.argmax(1).tolist(), rows.tolist(), strict=True)
-        ]
+        limit = self.manifest.classifiers[classifier].familiar_below
+        predictions = []
+        for row in rows.tolist():
+            familiar = None if limit is None else row.pop() < limit
+            chances = dict(zip(self.classes, row, strict=True))
+            label = max(chances, key=chances.__getitem__)
+            predictions.append(Prediction(label, chances, classifier, familiar))
+        return predictions
 
     def _prepare(self, image: Source) -> Picture:
         if isinstance(image, bytes | bytearray | memoryview):

@@ -11,7 +11,7 @@ import torch
 from neverreal.bundle import MANIFEST
 from neverreal.files import write_atomically
 from neverreal.manifest import Accuracy, Arm, ClassifierCard, DatasetCard, Manifest
-from neverreal_training.classify.served import ServedClassifier
+from neverreal_training.classify.served import FAMILIAR_BELOW, ServedClassifier
 from neverreal_training.convert import convert
 from neverreal_training.data.dataset import Dataset, Images
 from neverreal_training.gan.trained import TrainedGenerator
@@ -51,6 +51,7 @@ def export_model(
             photographs=served.photographs,
             fakes=served.fakes,
             composed_scenes=served.composed_scenes,
+            familiar_below=FAMILIAR_BELOW if served.composed_scenes else None,
             accuracies={"test": _accuracy(served.module, dataset.test)},
         )
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from neverreal.errors import NeverrealError
 from neverreal.files import write_atomically
-from neverreal_training.hardware import mixed_precision
+from neverreal_training.hardware import keep_freed_memory, mixed_precision
 from neverreal_training.job import Job
 from neverreal_training.weights import load_weights, save_weights
 
@@ -61,6 +61,7 @@ def prepare(
             return step(pace).detach()
 
     if pace.device.type != "cuda" or not capture:
+        keep_freed_memory()
         return run
     torch.cuda.set_device(pace.device)
     before = {name: tensor.clone() for name, tensor in state.state_dict().items()}

@@ -14,7 +14,7 @@ from torch.optim.adam import adam
 from neverreal_training.hardware import uses_bf16
 
 # An orthogonal update has unit singular values, so it needs a larger rate than Adam's.
-ORTHOGONAL_GAIN = 5.0
+ORTHOGONAL_GAIN = 10.0
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:

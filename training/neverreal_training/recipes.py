@@ -27,6 +27,7 @@ class GeneratorRecipe:
     penalty_weight: float
     penalty_share: float  # of each batch
     one_sided: bool
+    sharpening: float  # of the images that the critic sees
     averaging: float  # share of the steps that the shipped weights are averaged over
     seconds_per_step: float  # rough, on one core; only orders jobs and estimates time left
 
@@ -86,14 +87,14 @@ _FAST = Recipe(
         networks="compact",
         latent_size=32,
         generator_widths=(128, 96, 48, 24),
-        critic_widths=(16, 32, 64, 96),
+        critic_widths=(16, 32, 64),
         batch=16,
-        warm_steps=1700,
-        adversarial_steps=1100,
-        growth=0.4,
+        warm_steps=900,
+        adversarial_steps=850,
+        growth=0.33,
         critic_steps=1,
-        warm_rate=2e-3,
-        generator_rate=6e-4,
+        warm_rate=2.5e-3,
+        generator_rate=8e-4,
         critic_rate=1e-3,
         orthogonal=True,
         betas=(0.5, 0.99),
@@ -101,21 +102,22 @@ _FAST = Recipe(
         penalty_weight=10,
         penalty_share=0.25,
         one_sided=True,
+        sharpening=3,
         averaging=0.02,
         seconds_per_step=0.12,
     ),
     classifier=ClassifierRecipe(
-        layers=((24, 2), (48, 2), (64, 2), (96, 2)),
+        layers=((16, 2), (32, 2), (32, 1), (64, 2), (64, 1)),
         batch=32,
         steps=300,
-        rate=3e-3,
+        rate=2e-3,
         seconds_per_step=0.03,
     ),
     served=ClassifierRecipe(
-        layers=((24, 2), (48, 2), (48, 1), (96, 2), (96, 1), (128, 2)),
+        layers=((16, 2), (32, 2), (32, 1), (64, 2), (64, 1), (128, 2), (128, 1)),
         batch=32,
-        steps=1000,
-        rate=3e-3,
+        steps=2000,
+        rate=2e-3,
         seconds_per_step=0.12,
     ),
 )
@@ -126,12 +128,12 @@ _BEST = replace(
     generator=replace(
         _FAST.generator,
         generator_widths=(192, 128, 64, 32),
-        critic_widths=(32, 64, 96, 128),
-        warm_steps=10000,
-        adversarial_steps=20000,
+        critic_widths=(32, 64, 96),
+        warm_steps=6000,
+        adversarial_steps=22000,
         seconds_per_step=0.25,
     ),
-    served=replace(_FAST.served, batch=64, steps=6000, seconds_per_step=0.24),
+    served=replace(_FAST.served, steps=10000),
 )
 
 _REFERENCE = replace(
@@ -162,6 +164,7 @@ _REFERENCE = replace(
         penalty_weight=10,
         penalty_share=1,
         one_sided=False,
+        sharpening=0,
         averaging=0,
         seconds_per_step=40,
     ),
@@ -185,7 +188,7 @@ _SMOKE = replace(
         warm_steps=30,
         adversarial_steps=6,
         growth=0,
-        warm_rate=6e-3,
+        warm_rate=3e-3,
         seconds_per_step=0.03,
     ),
     classifier=_SMOKE_CLASSIFIER,

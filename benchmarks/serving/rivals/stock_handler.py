@@ -31,7 +31,7 @@ class Classifier(Stock):
         return torch.stack([self.resize(image) for image in images]).permute(0, 2, 3, 1)
 
     def postprocess(self, data: torch.Tensor) -> list[dict[str, Any]]:
-        rows = [dict(zip(self.card["classes"], row, strict=True)) for row in data.tolist()]
+        rows = [dict(zip(self.card["classes"], row, strict=False)) for row in data.tolist()]
         return [{"label": max(row, key=row.__getitem__), "probabilities": row} for row in rows]
 
 

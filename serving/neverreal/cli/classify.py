@@ -69,7 +69,8 @@ def classify(
             click.echo(json.dumps({"path": str(path), **asdict(outcome)}))
         else:
             fields = (path, outcome.label, f"{outcome.probabilities[outcome.label]:.1%}")
-            click.echo("\t".join(map(options.printable, fields)))
+            doubt = ("unfamiliar",) if outcome.familiar is False else ()
+            click.echo("\t".join(map(options.printable, (*fields, *doubt))))
     if not found:
         raise NeverrealError(f"There are no images in {', '.join(map(str, paths))}.")
     if failed:

@@ -56,6 +56,10 @@ def rehearse(bundle: Bundle, networks: Networks) -> None:
     image = networks.run("generator", noise, np.zeros(1, np.int64))
     if image.shape != (1, manifest.image_size, manifest.image_size, 3):
         raise damaged(bundle.folder, "its generator and manifest disagree on the image size")
-    for name in bundle.network_names[1:]:
-        if networks.run(name, image).shape != (1, len(manifest.classes)):
+    for arm, card in manifest.classifiers.items():
+        name, columns = (
+            f"classifier-{arm}",
+            len(manifest.classes) + (card.familiar_below is not None),
+        )
+        if networks.run(name, image).shape != (1, columns):
             raise damaged(bundle.folder, f"{name} and the manifest disagree on the classes")

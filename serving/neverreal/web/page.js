@@ -182,6 +182,10 @@ function showAnswers(answers) {
   const rows = model.classes
     .filter((name) => likeliest.includes(name))
     .map((name) => row(name, (card, index) => [probability(answers[index], name)]));
+  if (Object.values(model.classifiers).some((card) => card.familiar_below != null)) {
+    const word = (familiar) => (familiar == null ? "–" : familiar ? "yes" : "no");
+    rows.push(row("Looks familiar", (card, index) => [word(answers[index]?.familiar)]));
+  }
   $("results").tBodies[0].replaceChildren(labels, ...rows);
   $("spoken").textContent = answers.map((answer) => `${answer.classifier}: ${answer.label}.`).join(" ");
 }

@@ -8,18 +8,24 @@ from torch import Tensor
 
 from neverreal_training.classify.chance import Dice, coordinates, saturated, turned
 
-WHITE = 0.3
+WHITE = 0.35  # the share of backgrounds, as in shops' pictures
 SHAPES = 4
-VIVID = 1.3
 
 
 def _colour(count: int, device: torch.device) -> Tensor:
     """Mostly muted and a little warm, as tables, walls and leaves are."""
     dice, channels = Dice(device, count, 1), Dice(device, count, 3)
     warmth = torch.linspace(1, -1, 3, device=device).view(3, 1, 1) * dice.uniform(-0.1, 0.35)
-    vivid = saturated(channels.uniform(-0.6, 0.6), dice.uniform(0, 1).square() * VIVID)
+    vivid = saturated(channels.uniform(-0.6, 0.6), dice.uniform(0, 1).square() * 1.3)
     hue = vivid - vivid.mean(1, keepdim=True) + warmth * dice.chance(0.6)
     return (dice.uniform(0.05, 1) * (1 + 1.5 * hue)).clamp(0, 1)
+
+
+def foliage(count: int, device: torch.device) -> Tensor:
+    """The greens and browns of leaves and stalks."""
+    dice = Dice(device, count, 1)
+    hue = torch.cat([dice.uniform(0.3, 1.1), dice.uniform(0.8, 1), dice.uniform(0.1, 0.5)], 1)
+    return hue * dice.uniform(0.1, 0.7)
 
 
 def grain(count: int, size: int, device: torch.device) -> Tensor:
@@ -32,7 +38,13 @@ def grain(count: int, size: int, device: torch.device) -> Tensor:
     return total
 
 
-def with_shape(scene: Tensor, texture: Tensor, radii: tuple[float, float], shown: Tensor) -> Tensor:
+def with_shape(
+    scene: Tensor,
+    texture: Tensor,
+    radii: tuple[float, float],
+    shown: Tensor,
+    colour: Tensor | None = None,
+) -> Tensor:
     """Lay a box, plate or leaf, plain or striped, on the scenes where `shown` is 1."""
     count, _, size, _ = scene.shape
     dice = Dice(scene.device, count, 1)
@@ -45,7 +57,8 @@ def with_shape(scene: Tensor, texture: Tensor, radii: tuple[float, float], shown
     cover = ((1 - reach) * (torch.minimum(wide, tall) * size / 4)).clamp(0, 1) * shown
     stripes = (y * dice.factor(8, 50)).sin() * (dice.chance(0.25) * dice.uniform(0, 0.5))
     shade = 1 + stripes + texture * dice.normal(0.25)
-    return torch.lerp(scene, _colour(count, scene.device) * shade, cover)
+    colour = _colour(count, scene.device) if colour is None else colour
+    return torch.lerp(scene, colour * shade, cover)
 
 
 def backgrounds(texture: Tensor) -> Tensor:

@@ -1,4 +1,7 @@
-"""Composing cut-outs into scenes that look more like the pictures people take."""
+"""Composing cut-outs into scenes that look more like the pictures people take.
+
+Constants in capitals are the share of scenes that get an effect.
+"""
 
 import math
 
@@ -6,99 +9,117 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from neverreal_training.classify.backgrounds import backgrounds, grain, with_shape
+from neverreal_training.classify.backgrounds import backgrounds, foliage, grain, with_shape
 from neverreal_training.classify.chance import Dice, coordinates, saturated, turned
 
 LAYERS = 4  # cut-outs in a scene; in a heap each is repeated in a lattice
-HEAPS = 0.2
-SINGLES = 0.3
-GAIN = (0.85, 1.9)
-SATURATION = (0.8, 1.6)
-TINT = 0.05
-STRETCH = 1.25
-BLEMISH = 0.12
-OCCLUDE = 0.3
-GLOSS = 0.6
-KEEP_HUE = 0.8
-SQUEEZE = 0.3
-SMALL = 1.0
-BUNCH = 0.4
-GAMMA = (0.75, 1.3)
+
+HEAP = 0.17
+SINGLE = 0.25
+BUNCH = 0.5  # close together and pointing the same way
+ONE_VARIETY = 0.6
+FLATTENED = 0.5  # towards one even colour, as studio light and drawings show things
+RECOLOURED = 0.12  # to any colour at all, so that shape must be learned too
+CAMOUFLAGED = 0.1  # on a ground of the object's own colour
+PARTLY_HIDDEN = 0.4  # for each of three shapes laid on top
 
 
 def compose(cutouts: Tensor, mirror: bool) -> Tensor:
     """Scenes in [-1, 1] from cut-outs (scenes, LAYERS, size, size, 4) of one class each."""
     count, _, size, _, _ = cutouts.shape
-    device = cutouts.device
-    dice = Dice(device, count, 1)
-    # Things in one picture are usually of one variety.
-    alike = dice.chance(0.6).bool()[..., None]
-    cutouts = torch.where(alike, cutouts[:, :1], cutouts).flatten(0, 1).permute(0, 3, 1, 2)
-    x, y, shown = _placements(count, size, mirror, device)
-    grid = torch.stack([x, y], -1).flatten(0, 1)
-    placed = F.grid_sample(cutouts.float() / 255, grid, align_corners=False)
-    placed = placed.unflatten(0, (count, LAYERS)) * shown[:, :, None]
+    dice = Dice(cutouts.device, count, 1)
+    cutouts = torch.where(dice.chance(ONE_VARIETY).bool()[..., None], cutouts[:, :1], cutouts)
+    cutouts = cutouts.flatten(0, 1).permute(0, 3, 1, 2).float().div_(255)
+    means = cutouts[:, :, ::4, ::4].mean((2, 3), keepdim=True).unflatten(0, (count, LAYERS))
+    coverage = means[:, :, 3:].clamp(min=0.01)
+    own_colours = means[:, :, :3] / coverage
 
-    texture = grain(count, size, device)
-    colours, alpha = placed.split([3, 1], 2)
+    # A thin object is photographed from closer, so it is drawn larger than a round one.
+    x, y, shown = _placements((0.85 / coverage[:, 0].clamp(min=0.15)) ** 0.25, size, mirror)
+    placed = F.grid_sample(cutouts, torch.stack([x, y], -1).flatten(0, 1), align_corners=False)
+    colours, alpha = (placed.unflatten(0, (count, LAYERS)) * shown[:, :, None]).split([3, 1], 2)
+    texture = grain(count, size, dice.device)
+    colours = _recoloured(colours, alpha, own_colours)
     colours = _relit(colours, alpha, x[:, :, None], y[:, :, None], texture.flip(0)[:, None])
+
+    ground = own_colours[:, 0] * dice.uniform(0.7, 1.8)
+    scene = torch.lerp(
+        backgrounds(texture), ground, dice.chance(CAMOUFLAGED) * dice.uniform(0.5, 1)
+    )
     shadows = F.interpolate(F.avg_pool2d(alpha[:, :, 0], 4), size, mode="bilinear")
     shadows = F.pad(shadows, (0, 0, 2, -2)) * dice.uniform(0, 0.6)
     behind = (1 - shadows[:, :, None]) * (1 - alpha)
-    scene = backgrounds(texture)
     for layer in range(LAYERS):
         scene = torch.addcmul(colours[:, layer], scene, behind[:, layer])
-    scene = with_shape(scene, texture, (0.05, 0.35), dice.chance(OCCLUDE))
-    return _photographed(scene) * 2 - 1
+    leaf = foliage(count, dice.device)
+    for colour in (None, leaf, leaf):
+        scene = with_shape(scene, texture, (0.04, 0.4), dice.chance(PARTLY_HIDDEN), colour)
+    return _photographed(scene)
 
 
-def _placements(
-    count: int, size: int, mirror: bool, device: torch.device
-) -> tuple[Tensor, Tensor, Tensor]:
+def empty_scenes(count: int, size: int, device: torch.device) -> Tensor:
+    """Clutter with none of the classes in it."""
+    texture = grain(count, size, device)
+    scene = backgrounds(texture)
+    for index, radii in enumerate([(0.1, 0.9)] * 3 + [(0.03, 0.4)] * 5):
+        scene = with_shape(scene, texture.roll(index, 0), radii, Dice(device, count, 1).chance(0.8))
+    return _photographed(scene)
+
+
+def _placements(enlargement: Tensor, size: int, mirror: bool) -> tuple[Tensor, Tensor, Tensor]:
     """Where in its cut-out each pixel of each layer lies, and whether the layer shows there."""
+    count, device = len(enlargement), enlargement.device
     scene, each = Dice(device, count, 1), Dice(device, count, LAYERS)
-    kind = scene.uniform(0, 1)
-    heap, single = kind < HEAPS, kind > 1 - SINGLES
-    radius = torch.where(single, scene.uniform(0.35, 1.15), scene.uniform(0.3, 0.85))
-    radius = torch.where(heap, scene.uniform(0.2, 0.55), radius) * each.factor(0.87, 1.15) * SMALL
+    kind, bunch = scene.uniform(0, 1), scene.chance(BUNCH)
+    heap, single = kind < HEAP, kind > 1 - SINGLE
+    radius = torch.where(single, scene.uniform(0.3, 1.05), scene.uniform(0.3, 0.95))
+    radius = torch.where(heap, scene.uniform(0.2, 0.55), radius) * each.factor(0.87, 1.15)
 
     # The decoder squeezes a wide or tall picture into the square.
-    squeeze = scene.normal(SQUEEZE).clamp(-1, 1)
+    squeeze = scene.normal(0.22).clamp(-0.8, 0.8)
     x, y = coordinates(size, device)
     room = (1 - radius).clamp(min=0.1)
-    bunch = scene.chance(BUNCH)
-    scatter = torch.where(single, 0, radius * scene.uniform(0.5, 1.4) * (1 - 0.5 * bunch))
-    x = (x - room * scene.uniform(-0.6, 0.6)) * (squeeze.relu() * 0.8).exp()
-    y = (y - room * scene.uniform(-0.6, 0.6)) * ((-squeeze).relu() * 0.8).exp()
+    x = (x - room * scene.uniform(-0.7, 0.7)) * squeeze.relu().exp()
+    y = (y - room * scene.uniform(-0.7, 0.7)) * (-squeeze).relu().exp()
     outside_heap = x.square() + y.square() > scene.factor(0.5, 4)
+    scatter = torch.where(single, 0, radius * scene.uniform(0.5, 1.4) * (1 - 0.5 * bunch))
     x, y = x - scatter * each.uniform(-1, 1), y - scatter * each.uniform(-1, 1)
     angle = scene.uniform(0, 2 * math.pi) + each.normal(1) * (2 - 1.8 * bunch)
-    x, y = turned(x / radius, y / radius, angle)
-    stretch = scene.factor(1 / STRETCH, STRETCH)
+    x, y = turned(x / (radius * enlargement), y / (radius * enlargement), angle)
+    stretch = scene.factor(1 / 1.15, 1.15)
     x, y = x * (stretch * (scene.sign() if mirror else 1)), y / stretch
 
-    period = torch.where(heap, each.uniform(2.1, 3.2), 1e3)
+    period = torch.where(heap, each.uniform(2.1, 3.2) / enlargement.sqrt(), 1e3)
     x, y = (axis - period * (axis / period).round() for axis in (x, y))
+    # Thin things come more and less bent than the specimens; round ones stay round.
+    y = y + (x.square() - 0.4) * (scene.normal(0.8) * (enlargement - 1).relu())
     first = (torch.arange(LAYERS, device=device) == 0).view(-1, 1, 1)
     shown = first | (~single & (heap | each.chance(0.7).bool()))
     return x, y, (shown & ~(heap & outside_heap)).float()
 
 
+def _recoloured(colours: Tensor, alpha: Tensor, own_colours: Tensor) -> Tensor:
+    count, device = len(colours), colours.device
+    scene, channels = Dice(device, count, 1, 1), Dice(device, count, 1, 3)
+    colours = torch.lerp(
+        colours, own_colours * alpha, scene.chance(FLATTENED) * scene.uniform(0, 1)
+    )
+    anew = scene.chance(RECOLOURED)
+    tint = torch.lerp(1 + channels.normal(0.06), channels.uniform(0.15, 1.4), anew)
+    return saturated(colours, scene.factor(0.8, 1.6) * (1 - anew)) * tint
+
+
 def _relit(colours: Tensor, alpha: Tensor, x: Tensor, y: Tensor, texture: Tensor) -> Tensor:
     count, device = len(colours), colours.device
     scene, each = Dice(device, count, 1, 1), Dice(device, count, LAYERS, 1)
-    tint = 1 + Dice(device, count, 1, 3).normal(TINT)
-    shade = 1 + x * each.normal(0.15) + y * each.normal(0.15) + texture * scene.normal(BLEMISH)
-    gain = scene.factor(*GAIN) * each.factor(0.85, 1.15) * shade
-    colours = saturated(colours, scene.factor(*SATURATION)) * tint * gain
-    # Clipping one channel changes the hue, so most scenes scale all three back instead.
-    excess = (colours.amax(2, keepdim=True) / (alpha + 1e-3)).clamp(min=1)
-    colours = colours / (1 + (excess - 1) * scene.chance(KEEP_HUE))
+    shade = 1 + x * each.normal(0.15) + y * each.normal(0.15) + texture * scene.normal(0.12)
+    # Cut-outs are lit dimly to keep their ground white; most pictures are brighter.
+    gain = scene.factor(0.9, 2.4) * each.factor(0.85, 1.15) * shade
+    # Clipping one channel would change the hue, so all three stop together.
+    colours = colours * torch.minimum(gain, alpha / colours.amax(2, keepdim=True).clamp(min=1e-3))
     spot = (x - each.normal(0.3)).square() + (y - each.normal(0.3)).square()
-    gloss = (-spot * scene.factor(3, 60)).clamp(min=-20).exp() * scene.uniform(
-        -GLOSS / 2, GLOSS
-    ).relu()
-    return torch.lerp(torch.minimum(colours.relu(), alpha), alpha, gloss)
+    gloss = (-spot * scene.factor(12, 90)).clamp(min=-20).exp() * scene.uniform(-0.3, 0.6).relu()
+    return torch.lerp(colours.relu(), alpha, gloss)
 
 
 def _photographed(scene: Tensor) -> Tensor:
@@ -106,6 +127,6 @@ def _photographed(scene: Tensor) -> Tensor:
     dice, channels = Dice(scene.device, len(scene), 1), Dice(scene.device, len(scene), 3)
     blurred = F.avg_pool2d(scene, 3, 1, 1, count_include_pad=False)
     scene = torch.lerp(scene, blurred, dice.uniform(-0.4, 0.9))
-    scene = scene.clamp(1e-3, 1) ** dice.factor(*GAMMA) * (1 + channels.normal(0.03))
+    scene = scene.clamp(1e-3, 1) ** dice.factor(0.75, 1.3) * (1 + channels.normal(0.03))
     scene = scene + torch.randn_like(scene[:, :1]) * dice.uniform(-0.02, 0.02).relu()
-    return scene.clamp(0, 1).contiguous(memory_format=torch.channels_last)
+    return (scene.clamp(0, 1) * 2 - 1).contiguous(memory_format=torch.channels_last)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from neverreal_training.batches import ClassBalancedPool
 from neverreal_training.classify.cutouts import cut_out, plain_ground
-from neverreal_training.classify.scenes import LAYERS, compose
+from neverreal_training.classify.scenes import LAYERS, compose, empty_scenes
 from neverreal_training.classify.train import Source, augmented_source, fit
 from neverreal_training.data.dataset import Images
 from neverreal_training.job import Job
@@ -19,8 +19,12 @@ from neverreal_training.recipes import ClassifierRecipe
 from neverreal_training.weights import load_weights, save_weights
 
 WEIGHTS = "classifier.safetensors"
-# The rest of each batch stays as it was, so that pictures like the training set are still known.
-SCENE_SHARE = 0.875
+# Of each batch: pictures as they were, so that ones like the training set are still known, and
+# scenes with nothing in them. The rest are composed scenes.
+PLAIN_SHARE = 1 / 8
+EMPTY_SHARE = 1 / 8
+# Low, because the empty scenes are far easier to reject than photographs of other things.
+FAMILIAR_BELOW = 0.08
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class ServedClassifier:
     @classmethod
     def load(cls, folder: Path) -> "ServedClassifier":
         tensors, note = load_weights(folder / WEIGHTS)
-        module = Classifier(SmallNetwork(note["layers"], note["class_count"]))
+        module = Classifier(SmallNetwork(note["layers"], note["outputs"]), note["class_count"])
         module.load_state_dict(tensors)
         return cls(module.eval(), note["photographs"], note["fakes"], note["composed_scenes"])
 
@@ -43,10 +47,15 @@ def scene_source(images: Images, ground: np.ndarray, job: Job) -> Source:
     plain = augmented_source(images, job)
 
     def draw(count: int) -> tuple[Tensor, Tensor]:
-        picks = cutouts.pick(int(count * SCENE_SHARE), LAYERS)
-        others, labels = plain(count - len(picks))
+        unchanged, labels = plain(round(count * PLAIN_SHARE))
+        empty = empty_scenes(round(count * EMPTY_SHARE), unchanged.shape[2], job.device)
+        nothing = torch.full((len(empty),), job.class_count, device=job.device)
+        picks = cutouts.pick(count - len(unchanged) - len(empty), LAYERS)
         scenes = compose(cutouts.pixels[picks], job.mirror)
-        return torch.cat([scenes, others]), torch.cat([cutouts.labels[picks[:, 0]], labels])
+        return (
+            torch.cat([scenes, unchanged, empty]),
+            torch.cat([cutouts.labels[picks[:, 0]], labels, nothing]),
+        )
 
     return draw
 
@@ -61,10 +70,12 @@ def train_served_classifier(
         augmented_source(images, job) if ground is None else scene_source(images, ground, job)
         for images in given
     ]
-    classifier = fit(sources, given[0].pixels.shape[1], recipe, job)
+    outputs = job.class_count + (ground is not None)
+    classifier = fit(sources, given[0].pixels.shape[1], outputs, recipe, job)
     note = {
         "layers": recipe.layers,
         "class_count": job.class_count,
+        "outputs": outputs,
         "photographs": len(photos or ()),
         "fakes": len(fakes or ()),
         "composed_scenes": ground is not None,

@@ -46,12 +46,13 @@ def train_classifier(
     """Each of `sources` fills an equal share of every batch. `network` names a timm model."""
     size = sources[0].pixels.shape[1]
     draws = [augmented_source(images, job) for images in sources]
-    return fit(draws, size, recipe, job, network, pretrained)
+    return fit(draws, size, job.class_count, recipe, job, network, pretrained)
 
 
 def fit(
     sources: Sequence[Source],
     size: int,
+    outputs: int,
     recipe: ClassifierRecipe,
     job: Job,
     network: str | None = None,
@@ -60,10 +61,10 @@ def fit(
     reseed(job.device, job.seed)
     model: nn.Module
     if network is None:
-        model = SmallNetwork(recipe.layers, job.class_count)
+        model = SmallNetwork(recipe.layers, outputs)
         hidden, rate = hidden_weights(model.body), recipe.rate
     else:
-        model = TimmNetwork(network, pretrained, job.class_count, size)
+        model = TimmNetwork(network, pretrained, outputs, size)
         hidden, rate = [], PRETRAINED_RATE if pretrained else TIMM_RATE
     model.to(job.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = Optimiser(model.parameters(), hidden, rate, (0.9, 0.99), WEIGHT_DECAY)
@@ -80,4 +81,4 @@ def fit(
     # An arbitrary timm network may do things that a CUDA graph cannot hold.
     phase = Phase("classify", steps, step, ("loss",), ramp_and_decay, capture=network is None)
     run_phases([phase], nn.ModuleList([model, optimiser]), job)
-    return Classifier(model).eval()
+    return Classifier(model, job.class_count).eval()

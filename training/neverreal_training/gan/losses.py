@@ -1,9 +1,39 @@
 """How far a reconstruction is from its photograph."""
 
-from torch import Tensor
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+TEXTURE_WEIGHT = 0.1
+TEXTURE_FLOOR = 0.01  # about one level of 255; fainter detail than this does not count
 
 
-def reconstruction_loss(rebuilt: Tensor, photos: Tensor) -> Tensor:
-    error = rebuilt - photos
-    edges = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
-    return error.abs().mean() + edges
+def _texture_filters() -> Tensor:
+    """4×4 cosine patterns: all of them in brightness, and the two lowest in each colour axis."""
+    steps = torch.arange(4)
+    waves = F.normalize(torch.cos(torch.pi * steps[:, None] * (steps + 0.5) / 4))
+    patterns = torch.einsum("ai,bj->abij", waves, waves).reshape(16, 1, 4, 4)
+    axes = F.normalize(torch.tensor([[1.0, 1, 1], [1, 0, -1], [1, -2, 1]]))[:, :, None, None]
+    lowest = patterns[[1, 4]]
+    return torch.cat([patterns[1:] * axes[0], lowest * axes[1], lowest * axes[2]]) / 2
+
+
+class ReconstructionLoss(nn.Module):
+    """Pixels, edges, and the amount of texture, which the first two alone would smooth away."""
+
+    filters: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("filters", _texture_filters(), persistent=False)
+
+    def forward(self, rebuilt: Tensor, photos: Tensor) -> Tensor:
+        error = rebuilt - photos
+        edges = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
+        texture = (self._texture(rebuilt) - self._texture(photos)).abs().mean()
+        return error.abs().mean() + edges + TEXTURE_WEIGHT * texture
+
+    def _texture(self, images: Tensor) -> Tensor:
+        with torch.autocast(images.device.type, enabled=False):
+            strength = F.conv2d(images, self.filters, stride=2).abs()
+        return (F.avg_pool2d(strength, 2) + TEXTURE_FLOOR).log()

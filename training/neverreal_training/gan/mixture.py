@@ -11,8 +11,8 @@ from torch import Tensor
 from neverreal_training.models.prior import Prior
 
 # Fewer photographs to a component would sharpen the fakes by replaying them.
-PHOTOGRAPHS_PER_COMPONENT = 16
-MOST_COMPONENTS = 64
+PHOTOGRAPHS_PER_COMPONENT = 12
+MOST_COMPONENTS = 128
 # A component has fewer codes than dimensions; this keeps them from fixing its members at once.
 FITTING_BLUR = 1e-2
 

@@ -3,10 +3,11 @@
 import copy
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from neverreal_training.batches import ClassBalancedPool
-from neverreal_training.gan.losses import reconstruction_loss
+from neverreal_training.gan.losses import ReconstructionLoss
 from neverreal_training.gan.penalty import gradient_penalty
 from neverreal_training.models.compact import CompactCritic, Encoder
 from neverreal_training.models.generator import Generator
@@ -17,7 +18,7 @@ from neverreal_training.recipes import GeneratorRecipe
 
 CRITICS = {"compact": CompactCritic, "reference": ReferenceCritic}
 KL_WEIGHT = 5e-4
-RECONSTRUCTION_WEIGHT = 30.0
+RECONSTRUCTION_WEIGHT = 70.0
 
 WARM_LOSSES = ("reconstruction", "kl")
 ADVERSARIAL_LOSSES = ("wasserstein", "penalty", "generator", "reconstruction")
@@ -33,6 +34,7 @@ class GanSteps(nn.Module):
         self.network = copy.deepcopy(generator.network)
         self.critic = CRITICS[recipe.networks](recipe.critic_widths, generator.class_count)
         self.encoder = Encoder(recipe.latent_size, pool.pixels.shape[1])
+        self.difference = ReconstructionLoss()
         self.to(pool.pixels.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
         self.averaging_rate = 1 / max(1, recipe.averaging * sum(recipe.steps(len(pool.labels))))
@@ -43,36 +45,39 @@ class GanSteps(nn.Module):
         if recipe.warm_steps:
             trained += self.encoder.parameters()
             hidden += hidden_weights(self.encoder.body)
-        hidden = hidden if recipe.orthogonal else []
+        critic_hidden = hidden_weights(self.critic.body)
+        if not recipe.orthogonal:
+            hidden, critic_hidden = [], []
         self.warm_optimiser = Optimiser(trained, hidden, recipe.warm_rate, (0.9, 0.99))
         self.generator_optimiser = Optimiser(trained, hidden, recipe.generator_rate, recipe.betas)
         self.critic_optimiser = Optimiser(
-            self.critic.parameters(), [], recipe.critic_rate, recipe.betas
+            self.critic.parameters(), critic_hidden, recipe.critic_rate, recipe.betas
         )
 
     def warm(self, pace: Tensor) -> Tensor:
         photos, labels = self.pool.draw(self.recipe.batch)
         codes, kl = self._encode(photos)
-        loss = reconstruction_loss(self.network(codes, self.generator.one_hot[labels]), photos)
+        loss = self.difference(self.network(codes, self.generator.one_hot[labels]), photos)
         self.warm_optimiser.minimise(loss + KL_WEIGHT * kl, pace)
         self._average()
         return torch.stack([loss, kl])
 
     def adversarial(self, pace: Tensor) -> Tensor:
         photos, classes, fakes, kl = self._batch()
+        judged = self._sharpened(fakes)
         if self.recipe.critic_steps == 1:
             # A small generator is a large share of a step, so both players use one batch of fakes.
-            critic_losses = self._train_critic(photos, classes, fakes.detach(), pace)
+            critic_losses = self._train_critic(photos, classes, judged.detach(), pace)
         else:
             for _ in range(self.recipe.critic_steps):
                 with torch.no_grad():
-                    batch = self._batch()[:3]
-                critic_losses = self._train_critic(*batch, pace)
+                    real, real_classes, fresh, _ = self._batch()
+                critic_losses = self._train_critic(real, real_classes, self._sharpened(fresh), pace)
 
-        score = self.critic(fakes, classes).mean()
+        score = self.critic(judged, classes).mean()
         error = torch.zeros_like(score)
         if self.rebuilt:
-            error = reconstruction_loss(fakes[: self.rebuilt], photos[: self.rebuilt])
+            error = self.difference(fakes[: self.rebuilt], photos[: self.rebuilt])
         loss = RECONSTRUCTION_WEIGHT * (error + KL_WEIGHT * kl) - score
         self.generator_optimiser.minimise(loss, pace)
         self._average()
@@ -87,6 +92,13 @@ class GanSteps(nn.Module):
         codes, kl = self._encode(photos[: self.rebuilt])
         return photos, classes, self.network(torch.cat([codes, latents]), classes), kl
 
+    def _sharpened(self, images: Tensor) -> Tensor:
+        """What the critic sees. Its slope is bounded, so faint texture has to be amplified."""
+        if not self.recipe.sharpening:
+            return images
+        blurred = F.avg_pool2d(images, 3, 1, 1, count_include_pad=False)
+        return torch.lerp(images, blurred, -self.recipe.sharpening)
+
     def _encode(self, photos: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_variance = self.encoder(photos)
         kl = (mean.square() + log_variance.exp() - log_variance - 1).sum(1).mean() / 2
@@ -95,6 +107,7 @@ class GanSteps(nn.Module):
     def _train_critic(
         self, photos: Tensor, classes: Tensor, fakes: Tensor, pace: Tensor
     ) -> tuple[Tensor, Tensor]:
+        photos = self._sharpened(photos)
         scores = self.critic(torch.cat([photos, fakes]), classes.repeat(2, 1))
         distance = scores[: len(photos)].mean() - scores[len(photos) :].mean()
         count = max(1, round(len(photos) * self.recipe.penalty_share))

@@ -70,15 +70,18 @@ class TimmNetwork(nn.Module):
 class Classifier(nn.Module):
     """Pixels in, probabilities out, as it is exported."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, class_count: int) -> None:
+        """The network may have one output past the classes, for "none of them"."""
         super().__init__()
-        self.network = network
+        self.network, self.class_count = network, class_count
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.network(to_signed(pixels)).softmax(1)
+        logits = self.network(to_signed(pixels))
+        among_classes = logits[:, : self.class_count].softmax(1)
+        return torch.cat([among_classes, logits.softmax(1)[:, self.class_count :]], 1)
 
     @torch.no_grad()
     def probabilities(self, pixels: Pixels) -> NDArray[np.float32]:
         device = next(self.parameters()).device
         batches = on_device(pixels, device).split(512 if device.type == "cuda" else 64)
-        return torch.cat([self(batch) for batch in batches]).cpu().numpy()
+        return torch.cat([self(batch) for batch in batches])[:, : self.class_count].cpu().numpy()

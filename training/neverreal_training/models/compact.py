@@ -22,7 +22,7 @@ def _halvings(widths: tuple[int, ...]) -> nn.Sequential:
     for inputs, outputs in pairwise((3, *widths)):
         conv = nn.Conv2d(inputs, outputs, 4, 2, 1)
         nn.init.kaiming_normal_(conv.weight, 0.2)
-        layers.extend([conv, nn.LeakyReLU(0.2, inplace=True)])
+        layers.append(nn.Sequential(conv, nn.LeakyReLU(0.2, inplace=True)))
     return layers
 
 
@@ -62,13 +62,19 @@ class CompactGenerator(nn.Module):
 
 
 class CompactCritic(nn.Module):
+    """Scores every stage, so that fine texture has a short path to the loss."""
+
     def __init__(self, widths: tuple[int, ...], class_count: int) -> None:
         super().__init__()
         self.body = _halvings(widths)
-        self.head = ProjectionHead(widths[-1], class_count)
+        self.heads = nn.ModuleList(ProjectionHead(width, class_count) for width in widths)
 
     def forward(self, images: Tensor, classes: Tensor) -> Tensor:
-        return self.head(self.body(images), classes)
+        features, scores = images, []
+        for stage, head in zip(self.body, self.heads, strict=True):
+            features = stage(features)
+            scores.append(head(features, classes) * (4 / features.shape[2]))
+        return torch.stack(scores).sum(0)
 
 
 class Encoder(nn.Module):

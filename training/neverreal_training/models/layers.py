@@ -60,6 +60,7 @@ class ProjectionHead(nn.Module):
     def __init__(self, width: int, class_count: int) -> None:
         super().__init__()
         self.linear = nn.Linear(width, 1)
+        nn.init.normal_(self.linear.weight, std=0.02)
         self.embedding = nn.Parameter(torch.randn(class_count, width) * 0.02)
 
     def forward(self, features: Tensor, classes: Tensor) -> Tensor:

@@ -18,12 +18,14 @@ class Prior(nn.Module):
         # Normal quantiles of the cumulative weights: the first noise value picks the component.
         self.register_buffer("thresholds", torch.full(shape, torch.finfo(torch.float32).max))
         self.register_buffer("means", torch.zeros(*shape, latent_size))
-        self.register_buffer("factors", torch.eye(latent_size).repeat(*shape, 1, 1))
+        self.register_buffer("factors", torch.eye(latent_size).flatten().repeat(*shape, 1))
 
     def forward(self, noise: Tensor, labels: Tensor) -> Tensor:
         component = (noise[:, :1] > self.thresholds[labels]).sum(1)
         index = labels * self.means.shape[1] + component
-        spread = (self.factors.flatten(0, 1)[index] * noise[:, None, 1:]).sum(2)
+        size = self.noise_size - 1
+        factors = self.factors.flatten(0, 1)[index].reshape(-1, size, size)
+        spread = (factors * noise[:, None, 1:]).sum(2)
         return self.means.flatten(0, 1)[index] + spread
 
     def sample(self, labels: Tensor) -> Tensor:
@@ -34,4 +36,4 @@ class Prior(nn.Module):
         self.thresholds[label] = torch.finfo(torch.float32).max
         self.thresholds[label, : count - 1] = torch.special.ndtri(weights.cumsum(0)[:-1])
         self.means[label, :count] = means
-        self.factors[label, :count] = torch.linalg.cholesky(covariances)
+        self.factors[label, :count] = torch.linalg.cholesky(covariances).flatten(1)

@@ -70,8 +70,8 @@ class ReferenceCritic(nn.Module):
     def __init__(self, widths: tuple[int, ...], class_count: int) -> None:
         super().__init__()
         pairs = enumerate(pairwise((3, *widths)))
-        self.blocks = nn.Sequential(*(ResidualBlock(a, b, first=i == 0) for i, (a, b) in pairs))
+        self.body = nn.Sequential(*(ResidualBlock(a, b, first=i == 0) for i, (a, b) in pairs))
         self.head = ProjectionHead(widths[-1], class_count)
 
     def forward(self, images: Tensor, classes: Tensor) -> Tensor:
-        return self.head(F.leaky_relu(self.blocks(images), 0.2), classes)
+        return self.head(F.leaky_relu(self.body(images), 0.2), classes)

@@ -1,0 +1,19 @@
+import pytest
+import torch
+
+from neverreal_training.job import Job
+
+on_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=on_gpu)])
+def device(request):
+    return torch.device(request.param)
+
+
+@pytest.fixture
+def make_job(tmp_path):
+    def make(name="job", seed=0, device="cpu", mirror=True, class_count=3, **others):
+        return Job(class_count, seed, mirror, torch.device(device), tmp_path / name, **others)
+
+    return make

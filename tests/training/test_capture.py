@@ -1,0 +1,70 @@
+"""A CUDA graph cannot hold a step that reads a value back or builds a tensor from host data.
+
+These tests find such calls without a GPU.
+"""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from neverreal_training import loop
+from neverreal_training.classify.served import train_served_classifier
+from neverreal_training.gan.train import train_generator
+from neverreal_training.recipes import RECIPES
+
+HOST_BOUND = (
+    "_local_scalar_dense",
+    "nonzero",
+    "masked_select",
+    "unique",
+    "lift_fresh",
+    "linalg_cholesky",
+)
+SMOKE = RECIPES["smoke"]
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    names = set()
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            names.add(func.__name__)
+            return func(*args, **(kwargs or {}))
+
+    def prepare(step, state, pace, capture):
+        def run():
+            with Recorder():
+                return step(pace).detach()
+
+        return run
+
+    monkeypatch.setattr(loop, "prepare", prepare)
+    return names
+
+
+def host_bound(names):
+    assert "convolution_backward.default" in names
+    return [name for name in names if name.startswith(HOST_BOUND)]
+
+
+@pytest.mark.parametrize("name", ["fast", "reference"])
+def test_generator_steps_stay_on_the_device(calls, tiny_dataset, make_job, name):
+    recipe = RECIPES[name].generator
+    tiny = replace(
+        recipe,
+        generator_widths=(8,),
+        critic_widths=(4,),
+        batch=4,
+        warm_steps=min(1, recipe.warm_steps),
+        adversarial_steps=1,
+    )
+    train_generator(tiny_dataset.train, tiny, make_job())
+    assert host_bound(calls) == []
+
+
+def test_classifier_steps_stay_on_the_device(calls, tiny_dataset, make_job):
+    train_served_classifier(tiny_dataset.train, None, replace(SMOKE.served, steps=1), make_job())
+    assert host_bound(calls) == []

@@ -1,0 +1,116 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from sklearn.datasets import load_digits
+
+import neverreal
+from neverreal.errors import NeverrealError
+from neverreal.manifest import ARMS
+from neverreal_training import convert
+from neverreal_training.batches import ClassBalancedPool
+from neverreal_training.classify.augment import augment
+from neverreal_training.classify.cutouts import cut_out, plain_ground
+from neverreal_training.classify.served import ServedClassifier, train_served_classifier
+from neverreal_training.classify.train import train_classifier
+from neverreal_training.export import export_model
+from neverreal_training.gan.train import train_generator
+from neverreal_training.recipes import RECIPES
+
+SMOKE = RECIPES["smoke"]
+BRIEF = replace(SMOKE.classifier, steps=2)
+
+
+def test_a_classifier_learns_and_repeats_itself(tiny_dataset, make_job, device):
+    recipe = replace(SMOKE.classifier, steps=60)
+    first, second = (
+        train_classifier([tiny_dataset.train], recipe, make_job(name, device=device)).probabilities(
+            tiny_dataset.test.pixels
+        )
+        for name in ("first", "second")
+    )
+    assert (first.argmax(1) == tiny_dataset.test.labels).mean() >= 0.9
+    assert (first == second).all()
+
+
+def test_a_timm_network_can_stand_in(tiny_dataset, make_job, device):
+    model = train_classifier([tiny_dataset.train], BRIEF, make_job(device=device), "test_resnet")
+    assert model.probabilities(tiny_dataset.test.pixels).sum(1) == pytest.approx(1, abs=1e-5)
+    with pytest.raises(NeverrealError, match="no network called 'resnet81'"):
+        train_classifier([tiny_dataset.train], BRIEF, make_job(), "resnet81")
+
+
+def test_a_small_class_fills_its_share_of_batches(tiny_dataset):
+    labels = tiny_dataset.train.labels
+    uneven = tiny_dataset.train.take(np.r_[np.flatnonzero(labels == 2), np.argmax(labels == 0)])
+    torch.manual_seed(0)
+    pool = ClassBalancedPool(uneven, torch.device("cpu"))
+    drawn = pool.labels[pool.pick(2000, each=2)]
+    assert float((drawn == 0).float().mean()) == pytest.approx(0.5, abs=0.05)
+    assert (drawn[:, 0] == drawn[:, 1]).all()
+
+
+@pytest.mark.parametrize("mirror", [True, False])
+def test_left_and_right_swap_only_with_mirroring(mirror):
+    torch.manual_seed(0)
+    bright_on_right = torch.linspace(-1, 0, 32).expand(100, 3, 32, 32)
+    left, right = (half.mean((1, 2, 3)) for half in augment(bright_on_right, mirror).chunk(2, 3))
+    assert bool((left > right).any()) == mirror
+
+
+def test_only_coloured_objects_on_a_plain_ground_are_cut_outs(tiny_dataset):
+    pixels = tiny_dataset.train.pixels
+    assert plain_ground(pixels).tolist() == [255, 255, 255]
+    assert plain_ground(255 - pixels).tolist() == [0, 0, 0]
+    clutter = np.random.default_rng(0).integers(0, 256, pixels.shape, dtype=np.uint8)
+    assert plain_ground(np.where(pixels == 255, clutter, pixels)) is None
+    digits = (load_digits().images[:100] * 15).astype(np.uint8).repeat(8, 1).repeat(8, 2)
+    assert plain_ground(digits[..., None].repeat(3, 3)) is None
+
+
+def test_cutting_out_keeps_a_white_highlight():
+    picture = np.full((1, 32, 32, 3), 255, np.uint8)
+    picture[0, 8:24, 8:24] = (200, 0, 0)
+    picture[0, 15:17, 15:17] = 255
+    cut = cut_out(picture, np.array([255, 255, 255], np.int16))[0]
+    assert cut[2, 2].tolist() == [0, 0, 0, 0]
+    assert cut[12, 12].tolist() == [200, 0, 0, 255]
+    assert cut[15, 15].tolist() == [255, 255, 255, 255]
+
+
+@pytest.mark.parametrize("mirror", [True, False])
+def test_scenes_are_left_out_where_orientation_matters(tiny_dataset, make_job, device, mirror):
+    job = make_job(mirror=mirror, device=device)
+    train_served_classifier(tiny_dataset.train, None, BRIEF, job)
+    assert ServedClassifier.load(job.folder).composed_scenes == mirror
+
+
+def test_an_exported_model_opens_and_names_no_local_path(tiny_dataset, make_job, tmp_path, device):
+    photos = tiny_dataset.train
+    brief = replace(SMOKE.generator, warm_steps=2, adversarial_steps=1)
+    fakes = train_generator(photos, brief, make_job("generator", device=device)).draw(4, 0)
+    for arm in ARMS:
+        given = (None if arm == "synthetic" else photos, None if arm == "real" else fakes)
+        train_served_classifier(*given, BRIEF, make_job(arm, device=device))
+    folders = {arm: tmp_path / arm for arm in ARMS}
+    out = tmp_path / "model"
+    manifest = export_model(out, tiny_dataset, SMOKE, 0, tmp_path / "generator", folders)
+
+    counts = {arm: (card.photographs, card.fakes) for arm, card in manifest.classifiers.items()}
+    assert counts == {"synthetic": (0, 12), "real": (48, 0), "mixed": (48, 12)}
+    assert len(neverreal.load(out).generate("banana", count=5, seed=1)) == 5
+    assert len(list(out.iterdir())) == 9
+    for file in out.iterdir():
+        for folder in (Path(convert.__file__).parent, Path(torch.__file__).parent, tmp_path):
+            assert str(folder).encode() not in file.read_bytes()
+
+
+def test_an_export_that_differs_from_its_original_is_refused():
+    class FrozenByTracing(torch.nn.Module):
+        def forward(self, values):
+            return values * len(values)
+
+    with pytest.raises(NeverrealError, match="differs from its PyTorch original"):
+        convert.convert("odd", FrozenByTracing(), {"values": torch.ones(3, 1)}, "result", 1e-4)

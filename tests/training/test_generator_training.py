@@ -1,0 +1,126 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from neverreal.errors import NeverrealError
+from neverreal_training import hardware, loop
+from neverreal_training.data.dataset import Images
+from neverreal_training.gan.collapse import collapse_warnings
+from neverreal_training.gan.train import train_generator
+from neverreal_training.gan.trained import WEIGHTS, TrainedGenerator
+from neverreal_training.recipes import RECIPES
+
+SMOKE = RECIPES["smoke"].generator
+BRIEF = replace(SMOKE, warm_steps=6, adversarial_steps=4)
+
+
+class Killed(Exception):
+    pass
+
+
+def test_fakes_take_their_class_colour_and_the_run_is_recorded(tiny_dataset, make_job, device):
+    job = make_job(device=device)
+    generator = train_generator(tiny_dataset.train, replace(SMOKE, warm_steps=80), job)
+    fakes = TrainedGenerator.load(job.folder, torch.device("cpu")).draw(8, seed=1)
+
+    def centre_colours(images):
+        middles = images.pixels[:, 30:34, 30:34].mean((1, 2))
+        return np.stack([middles[images.labels == label].mean(0) for label in range(3)])
+
+    gaps = np.linalg.norm(
+        centre_colours(fakes)[:, None] - centre_colours(tiny_dataset.train), axis=2
+    )
+    assert gaps.argmin(1).tolist() == [0, 1, 2]
+    assert np.abs(generator.draw(8, seed=1).pixels.astype(int) - fakes.pixels).max() <= 2
+    log = [json.loads(line) for line in (job.folder / "log.jsonl").read_text().splitlines()]
+    assert (log[0]["phase"], log[-1]["phase"], log[-1]["step"]) == ("warm", "adversarial", 86)
+    assert (job.folder / "samples-000086.png").exists()
+    assert not (job.folder / loop.CHECKPOINT).exists()
+
+
+@pytest.mark.parametrize("killed_at", [0.3, 0.5, 0.9])
+def test_an_interrupted_run_ends_with_the_same_weights_and_log(
+    tiny_dataset, make_job, monkeypatch, device, killed_at
+):
+    whole = make_job("whole", device=device)
+    train_generator(tiny_dataset.train, BRIEF, whole)
+
+    def kill(fraction):
+        if fraction > killed_at:
+            raise Killed
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(Killed):
+        train_generator(tiny_dataset.train, BRIEF, make_job(device=device, progress=kill))
+    fractions = []
+    resumed = make_job(device=device, progress=fractions.append)
+    train_generator(tiny_dataset.train, BRIEF, resumed)
+
+    assert fractions[0] > killed_at
+    for name in (WEIGHTS, loop.LOG):
+        assert (resumed.folder / name).read_bytes() == (whole.folder / name).read_bytes()
+
+
+def test_another_seed_gives_other_weights(tiny_dataset, make_job):
+    first, second = (
+        train_generator(tiny_dataset.train, BRIEF, make_job(str(seed), seed)).draw(1, 0).pixels
+        for seed in (0, 1)
+    )
+    assert (first != second).any()
+
+
+def test_the_reference_method_trains(tiny_dataset, make_job, device):
+    narrow = replace(
+        RECIPES["reference"].generator,
+        generator_widths=(8,),
+        critic_widths=(4, 4),
+        batch=4,
+        adversarial_steps=2,
+        growth=0,
+    )
+    job = make_job(device=device)
+    assert len(train_generator(tiny_dataset.train, narrow, job).draw(2, 0)) == 6
+    assert json.loads((job.folder / loop.LOG).read_text().splitlines()[-1])["penalty"] > 0
+
+
+def test_bf16_trains_where_it_is_chosen(tiny_dataset, make_job, monkeypatch):
+    monkeypatch.setenv("NEVERREAL_BF16", "1")
+    hardware.uses_bf16.cache_clear()
+    try:
+        halved = train_generator(tiny_dataset.train, BRIEF, make_job("bf16")).draw(2, 0).pixels
+    finally:
+        monkeypatch.setenv("NEVERREAL_BF16", "0")
+        hardware.uses_bf16.cache_clear()
+    full = train_generator(tiny_dataset.train, BRIEF, make_job("fp32")).draw(2, 0).pixels
+    hardware.uses_bf16.cache_clear()
+    assert 0 < np.abs(halved.astype(int) - full).mean() < 25
+
+
+def test_a_non_finite_loss_stops_the_run_and_leaves_no_weights(tiny_dataset, make_job):
+    job = make_job()
+    with pytest.raises(NeverrealError, match=r"diverged.*warm phase"):
+        train_generator(tiny_dataset.train, replace(BRIEF, warm_rate=1e30), job)
+    assert not (job.folder / WEIGHTS).exists()
+
+
+def test_one_photograph_in_a_class_is_enough_to_run(tiny_dataset, make_job):
+    photos = tiny_dataset.train.take(np.unique(tiny_dataset.train.labels, return_index=True)[1])
+    assert len(train_generator(photos, BRIEF, make_job()).draw(2, 0)) == 6
+
+
+def test_a_collapsed_class_is_named(tiny_dataset):
+    photos = tiny_dataset.train
+    pixels = photos.pixels.copy()
+    pixels[photos.labels == 1] = pixels[photos.labels == 1][0]
+    (warning,) = collapse_warnings(Images(pixels, photos.labels, photos.groups), photos)
+    assert "collapsed on class {ban}" in warning.format("apple", "{ban}", "orange")
+    assert collapse_warnings(photos, photos) == ()
+
+
+@pytest.mark.parametrize("name", ["cuda:99", "tpu", "cuda:x"])
+def test_an_unusable_device_is_an_error(name):
+    with pytest.raises(NeverrealError, match=name):
+        hardware.resolve_device(name)

@@ -74,7 +74,9 @@ export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=$(od -An -N32 -tx1 /dev/urandom | tr -
 cluster=(compose --project-name "$project" --file docker/ray.compose.yaml)
 trap '"${cluster[@]}" down --volumes --timeout 2' EXIT
 "${cluster[@]}" up --detach --scale "worker=$RAY"
-# Ray wants the study to run on a node of the cluster; this one takes no jobs.
+# Ray wants the study to run on a node of the cluster; this one takes no jobs. Like the
+# others, it gets another try after a slow start.
 join='ray start --address head:6379 --num-cpus 0 --object-store-memory 1500000000 >/dev/null'
 "${run[@]}" --network "${project}_cluster" --env RAY_AUTH_MODE --env RAY_AUTH_TOKEN \
-    --entrypoint sh "$TRAIN_IMAGE" -c "$join"' && exec neverreal "$@"' - "${grid[@]}" --ray head:6379
+    --entrypoint sh "$TRAIN_IMAGE" -c "$join || $join"' && exec neverreal "$@"' - \
+    "${grid[@]}" --ray head:6379

@@ -5,6 +5,7 @@ x-node: &node
   image: ${TRAIN_IMAGE:-neverreal-train:cpu}
   user: ${RUN_AS:-10001}
   init: true
+  restart: "on-failure:3" # a node gives up when its start is slow, as on a busy disk
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -43,9 +44,9 @@ services:
         main()
     command: start --head --block --port 6379 --num-cpus 0 --object-store-memory 1500000000
     healthcheck:
-      test: [CMD, bash, -c, ": </dev/tcp/head/6379"]
+      test: [CMD, test, -f, /tmp/ray/ray_current_cluster] # written once the node is up
       interval: 2s
-      start_period: 120s
+      start_period: 300s
 
   worker:
     <<: *node

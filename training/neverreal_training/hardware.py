@@ -60,7 +60,7 @@ def keep_freed_memory() -> None:
 
 def on_device(pixels: Pixels, device: torch.device) -> Tensor:
     # Copied only if read-only, as arrays are that come from another process.
-    return torch.from_numpy(np.require(pixels, requirements="CW")).to(device)
+    return torch.from_numpy(np.require(pixels, requirements=["C", "W"])).to(device)
 
 
 def to_signed(pixels: Tensor) -> Tensor:

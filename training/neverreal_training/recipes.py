@@ -116,7 +116,7 @@ _FAST = Recipe(
     served=ClassifierRecipe(
         layers=((16, 2), (32, 2), (32, 1), (64, 2), (64, 1), (128, 2), (128, 1)),
         batch=32,
-        steps=2000,
+        steps=2400,
         rate=2e-3,
         seconds_per_step=0.12,
     ),

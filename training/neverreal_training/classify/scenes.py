@@ -19,7 +19,7 @@ SINGLE = 0.25
 BUNCH = 0.5  # close together and pointing the same way
 ONE_VARIETY = 0.6
 FLATTENED = 0.5  # towards one even colour, as studio light and drawings show things
-RECOLOURED = 0.12  # to any colour at all, so that shape must be learned too
+RECOLOURED = 0.05  # to any colour at all, so that shape must be learned too
 CAMOUFLAGED = 0.1  # on a ground of the object's own colour
 PARTLY_HIDDEN = 0.4  # for each of three shapes laid on top
 
@@ -106,7 +106,7 @@ def _recoloured(colours: Tensor, alpha: Tensor, own_colours: Tensor) -> Tensor:
     )
     anew = scene.chance(RECOLOURED)
     tint = torch.lerp(1 + channels.normal(0.06), channels.uniform(0.15, 1.4), anew)
-    return saturated(colours, scene.factor(0.8, 1.6) * (1 - anew)) * tint
+    return saturated(colours, scene.factor(0.7, 1.55) * (1 - anew)) * tint
 
 
 def _relit(colours: Tensor, alpha: Tensor, x: Tensor, y: Tensor, texture: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ class _Convolution(torch.autograd.Function):
         return F.conv2d(features, kernel, bias, *layout)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         kernel = ctx.saved_tensors[0].to(gradient.dtype)
         stride, padding = ctx.layout[:2]
         pulled = F.conv_transpose2d(gradient, kernel, None, stride, padding)
@@ -38,7 +38,7 @@ class _LeakyRelu(torch.autograd.Function):
         return result
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return torch.ops.aten.leaky_relu_backward(gradient, ctx.signs, ctx.slope, True), None
 
 

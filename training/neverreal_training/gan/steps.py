@@ -16,7 +16,10 @@ from neverreal_training.models.reference import ReferenceCritic
 from neverreal_training.optimiser import Optimiser
 from neverreal_training.recipes import GeneratorRecipe
 
-CRITICS = {"compact": CompactCritic, "reference": ReferenceCritic}
+CRITICS: dict[str, type[CompactCritic | ReferenceCritic]] = {
+    "compact": CompactCritic,
+    "reference": ReferenceCritic,
+}
 KL_WEIGHT = 5e-4
 RECONSTRUCTION_WEIGHT = 70.0
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,7 +28,7 @@ def build(photos: Images, recipe: GeneratorRecipe, job: Job) -> tuple[TrainedGen
     """An untrained generator and the steps that train it."""
     reseed(job.device, job.seed)
     largest_class = int(np.bincount(photos.labels).max())
-    shape = {
+    shape: dict[str, Any] = {
         "networks": recipe.networks,
         "latent_size": recipe.latent_size,
         "widths": recipe.generator_widths,
@@ -35,7 +36,7 @@ def build(photos: Images, recipe: GeneratorRecipe, job: Job) -> tuple[TrainedGen
         "size": photos.pixels.shape[1],
         "components": component_count(largest_class) if recipe.warm_steps else 1,
     }
-    generator = TrainedGenerator(Generator(**shape), shape)  # type: ignore[arg-type]
+    generator = TrainedGenerator(Generator(**shape), shape)
     return generator, GanSteps(generator.module, ClassBalancedPool(photos, job.device), recipe)
 
 

@@ -8,7 +8,10 @@ from neverreal_training.models.compact import CompactGenerator
 from neverreal_training.models.prior import Prior
 from neverreal_training.models.reference import ReferenceGenerator
 
-NETWORKS = {"compact": CompactGenerator, "reference": ReferenceGenerator}
+NETWORKS: dict[str, type[CompactGenerator | ReferenceGenerator]] = {
+    "compact": CompactGenerator,
+    "reference": ReferenceGenerator,
+}
 
 
 class Generator(nn.Module):

@@ -43,9 +43,9 @@ def plan_study(
             tasks += [Task("classifier", cost, size, seed, arm, source) for arm in ARMS]
             tasks.append(Task("probe", _PROBE_SECONDS, size, seed, needs=(features,)))
     tasks = list({task.name: task for task in tasks}.values())
-    first, *others = [task for task in tasks if task.kind == "generator"] or [None]
-    if first and not others and first.cost > _THREADED_FROM_SECONDS:
-        tasks[tasks.index(first)] = replace(first, threaded=True)
+    generators = [task for task in tasks if task.kind == "generator"]
+    if len(generators) == 1 and generators[0].cost > _THREADED_FROM_SECONDS:
+        tasks[tasks.index(generators[0])] = replace(generators[0], threaded=True)
     return tasks
 
 

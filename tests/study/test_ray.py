@@ -102,7 +102,7 @@ def test_a_cluster_with_a_token_admits_only_that_token(tiny_folder, tmp_path, on
             shared["RAY_AUTH_MODE"] = "token"
             wrong = {**shared, "RAY_AUTH_TOKEN": secrets.token_hex(32)}
             _, errors = completed(command, tmp_path, status=1, env=wrong)
-            assert "RAY_AUTH_TOKEN" in errors
-            assert errors.count("\n") == 1
+            assert "wants its token" in errors.splitlines()[-1]  # Ray logs a line of its own first
+            assert "Traceback" not in errors
             completed(command, tmp_path, env={**shared, "RAY_AUTH_TOKEN": token})
     assert numbers(tmp_path / "out") == on_the_pool

@@ -29,8 +29,6 @@ def connected(address: str, workers: int | None) -> Iterator[ModuleType]:
     environment = dict(_ANY_CLUSTER)
     if address == "local":
         environment |= {**_PRIVATE_CLUSTER, "RAY_AUTH_TOKEN": _TOKEN}
-    elif "RAY_BACKEND_LOG_LEVEL" not in os.environ:
-        environment["RAY_BACKEND_LOG_LEVEL"] = "error"  # its warnings would precede our message
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, environment))
         import ray

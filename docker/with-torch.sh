@@ -6,6 +6,6 @@ shift
 if [ "$build" != pypi ]; then
     "$@" --torch-backend "$build" && exit
     echo "The '$build' build of torch cannot be had. Using PyPI's, which on Linux brings about" \
-        "5 GB of CUDA libraries and also runs on a CPU. TORCH=pypi skips this attempt." >&2
+        "4 GB of CUDA libraries and also runs on a CPU. TORCH=pypi skips this attempt." >&2
 fi
 exec "$@"

@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 import numpy as np
 import torch
-from benchmarks.record import record
-from benchmarks.training import BULK, reference_steps, timed
 
 import neverreal
+from benchmarks.record import record
+from benchmarks.training import BULK, reference_steps, timed
 from neverreal.errors import NeverrealError
 from neverreal_training import Study
 from neverreal_training.hardware import resolve_device

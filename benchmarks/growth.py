@@ -16,9 +16,9 @@ from pathlib import Path
 import click
 import numpy as np
 import psutil
-from benchmarks.record import record
 from PIL import Image, ImageChops
 
+from benchmarks.record import record
 from neverreal.cores import available_cores
 
 # Name, width and height, and the number of images at 1×.

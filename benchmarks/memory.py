@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import click
 import psutil
+
 from benchmarks.record import record
 
 

@@ -2,7 +2,7 @@
 
 python -m benchmarks.photographs PHOTOS --others FOLDER [--half tuning] [--record]
 
-PHOTOS holds a folder for each class. Every other file by name is for tuning; the rest are published.
+PHOTOS holds a folder for each class. Alternate files, by name, are for tuning and for publishing.
 """
 
 from pathlib import Path

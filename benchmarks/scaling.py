@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import click
-from benchmarks.record import record
 
+from benchmarks.record import record
 from neverreal.errors import NeverrealError
 from neverreal_training import Study
 from neverreal_training.study.folder import RunFolder

@@ -10,10 +10,10 @@ from pathlib import Path
 import click
 import numpy as np
 import torch
-from benchmarks import plain
-from benchmarks.record import record
 
 import neverreal
+from benchmarks import plain
+from benchmarks.record import record
 from neverreal.cores import available_cores
 from neverreal_training import read_results
 from neverreal_training.data.dataset import Images
@@ -84,7 +84,7 @@ def default_grid_seconds(run):
 @click.option(
     "--grid",
     type=click.Path(path_type=Path),
-    default="runs/fruits",
+    default="runs/grid",
     show_default=True,
     help="A finished default grid of this code on this machine.",
 )

@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 import click
+
 from benchmarks.serving import alone
 from benchmarks.serving.races import RACES, Races
-
 from neverreal import load
 
 

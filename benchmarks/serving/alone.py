@@ -10,7 +10,6 @@ from benchmarks.record import record
 from benchmarks.serving import load
 from benchmarks.serving.races import embedded
 from benchmarks.serving.uploads import FORM_TYPE, as_form, photograph
-
 from neverreal import Model
 from neverreal.formats import MAX_COUNT, GenerateRequest
 

@@ -9,7 +9,6 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.serving.running import Server, alive, wait_for
-
 from neverreal.formats import MAX_COUNT
 
 

@@ -10,7 +10,6 @@ from benchmarks.serving import rivals
 from benchmarks.serving.load import CONNECTIONS, Run, Workload, measure
 from benchmarks.serving.running import Server, serving
 from benchmarks.serving.uploads import photograph
-
 from neverreal import Model
 from neverreal.bundle import Bundle
 from neverreal.cores import available_cores

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import click
+
 from benchmarks.record import RESULTS
 from benchmarks.serving import faults
 from benchmarks.serving.running import Server, serving, wait_for
 from benchmarks.serving.traffic import Callers, Case, cases
-
 from neverreal import load
 
 _SAMPLES = 20

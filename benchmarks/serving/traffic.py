@@ -12,10 +12,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from benchmarks.serving.running import Server
-from benchmarks.serving.uploads import FORM_TYPE, as_form, photograph
 from PIL import Image
 
+from benchmarks.serving.running import Server
+from benchmarks.serving.uploads import FORM_TYPE, as_form, photograph
 from neverreal import Model
 from neverreal.images import sheet
 from neverreal.manifest import ARMS, Arm

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
-from tests.serving.pictures import picture, saved
 
 from neverreal import cli
+from tests.serving.pictures import picture, saved
 
 
 @pytest.fixture

@@ -15,13 +15,13 @@ from http.client import HTTPConnection
 import httpx
 import numpy as np
 import pytest
-from benchmarks.serving.running import serving
-from benchmarks.serving.uploads import FORM_TYPE, as_form
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
-from tests.serving.pictures import LOSSLESS, LOSSY, picture, raw_png, saved
 
+from benchmarks.serving.running import serving
+from benchmarks.serving.uploads import FORM_TYPE, as_form
 from neverreal.images import sheet
+from tests.serving.pictures import LOSSLESS, LOSSY, picture, raw_png, saved
 
 URL = os.environ.get("NEVERREAL_TEST_URL")
 KEY = os.environ.get("NEVERREAL_API_KEY", "") if URL else "test-key"

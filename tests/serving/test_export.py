@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import numpy as np
 import pytest
-from benchmarks.serving.rivals import own_torchserve
 from click.testing import CliRunner
 from PIL import Image
-from tests.serving.pictures import picture, saved
 
+from benchmarks.serving.rivals import own_torchserve
 from neverreal.cli import main
+from tests.serving.pictures import picture, saved
 
 JPEG = saved(picture(), "JPEG")
 

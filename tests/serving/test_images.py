@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from tests.serving.pictures import GREY, LOSSLESS, LOSSY, grey, picture, raw_png, saved
 
 from neverreal.images import ImageError, ImageTooLarge, NotAnImage, decode, encode_png, sheet
+from tests.serving.pictures import GREY, LOSSLESS, LOSSY, grey, picture, raw_png, saved
 
 CLEAN = decode(saved(picture(), "PNG"), 64)
 KINDS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF")

@@ -6,11 +6,11 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
-from tests.serving.pictures import picture, saved
 
 import neverreal
 from neverreal import NeverrealError
 from neverreal.noise import noise
+from tests.serving.pictures import picture, saved
 
 
 def test_imports_stay_light():

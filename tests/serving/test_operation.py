@@ -5,13 +5,13 @@ import json
 import threading
 
 import pytest
+
 from benchmarks.serving import faults
 from benchmarks.serving.running import alive, serving, wait_for
-from tests.serving.pictures import picture, saved
-
 from neverreal import Model
 from neverreal.api import app, engine, uploads
 from neverreal.errors import Unavailable
+from tests.serving.pictures import picture, saved
 
 JPEG = saved(picture(), "JPEG")
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from benchmarks.copies import COPIES, changed
-from tests.study.analysis_fixtures import CPU, dataset_of, textures
 
+from benchmarks.copies import COPIES, changed
 from neverreal_training.data.dataset import Images
 from neverreal_training.study.analysis.copies import CopyDetector, check_copies, choose_yardstick
 from neverreal_training.study.analysis.data_checks import check_data
 from neverreal_training.study.analysis.nearest import PhotographIndex
+from tests.study.analysis_fixtures import CPU, dataset_of, textures
 
 
 @pytest.mark.parametrize("name", [name for name in COPIES if not name.endswith(("15°", "ed 15%"))])

@@ -3,7 +3,6 @@ import socket
 import huggingface_hub.constants as hub
 import numpy as np
 import pytest
-from tests.study.analysis_fixtures import CPU, textures
 
 from neverreal_training.study.analysis import features as module
 from neverreal_training.study.analysis.features import Features, describe_photographs
@@ -13,6 +12,7 @@ from neverreal_training.study.analysis.generators import (
     share_covered,
 )
 from neverreal_training.study.analysis.probe import run_probe
+from tests.study.analysis_fixtures import CPU, textures
 
 
 def test_metrics_tell_a_faithful_sample_from_a_collapsed_and_a_wrong_one():

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from benchmarks.intervals import WORLDS, World, simulate
 from scipy.stats import binomtest
 
+from benchmarks.intervals import WORLDS, World, simulate
 from neverreal_training.study.analysis.intervals import (
     Interval,
     accuracy_interval,

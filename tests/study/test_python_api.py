@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from benchmarks.scaling import makespan
-from tests.study.running import offline
 from torch.utils.data import DataLoader
 
 import neverreal
+from benchmarks.scaling import makespan
 from neverreal_training import Fakes, read_results
 from neverreal_training.study.work import Receipt
+from tests.study.running import offline
 
 MANUAL = Path(__file__).resolve().parents[2] / "docs" / "python-api.md"
 

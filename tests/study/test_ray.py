@@ -11,6 +11,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
+
 from tests.study.running import (
     PATIENCE,
     all_ended,

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
-from tests.study.running import grid
 
 from neverreal.cli import main
 from neverreal.errors import NeverrealError
@@ -15,6 +14,7 @@ from neverreal_training.recipes import RECIPES
 from neverreal_training.study.executors.pool import Pool
 from neverreal_training.study.folder import RunFolder
 from neverreal_training.study.work import Machine
+from tests.study.running import grid
 
 
 @pytest.fixture(autouse=True)

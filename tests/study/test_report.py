@@ -6,7 +6,6 @@ import re
 import numpy as np
 import pytest
 from rich.console import Console
-from tests.study.analysis_fixtures import dataset_of, made_up_study, textures
 
 from neverreal.errors import NeverrealError
 from neverreal_training.data.dataset import Images
@@ -14,6 +13,7 @@ from neverreal_training.study.report.page import render_page
 from neverreal_training.study.report.terminal import print_results
 from neverreal_training.study.report.write import write_outputs
 from neverreal_training.study.results import GeneratorRecord, read_results
+from tests.study.analysis_fixtures import dataset_of, made_up_study, textures
 
 MARKUP = "<script>alert(1)</script> [/bold] {{ 7 * 7 }} \x1b[2J"
 ERRORS = {10: (80, 160, 40), 100: (0, 40, 0), 1000: (0, 0, 0)}

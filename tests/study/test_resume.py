@@ -11,6 +11,11 @@ import time
 from dataclasses import replace
 
 import pytest
+
+from neverreal.errors import NeverrealError
+from neverreal_training import Study, read_results
+from neverreal_training.study.executors.handover import Handover
+from neverreal_training.study.executors.pool import Pool
 from tests.study.running import (
     PATIENCE,
     all_ended,
@@ -24,11 +29,6 @@ from tests.study.running import (
     wait_for_a_job,
     wait_until,
 )
-
-from neverreal.errors import NeverrealError
-from neverreal_training import Study, read_results
-from neverreal_training.study.executors.handover import Handover
-from neverreal_training.study.executors.pool import Pool
 
 
 @pytest.fixture(autouse=True)

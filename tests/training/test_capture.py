@@ -6,7 +6,6 @@ These tests find such calls without a GPU.
 from dataclasses import replace
 
 import pytest
-import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from neverreal_training import loop

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from benchmarks.serving.running import Server, started, wait_for
-
 from neverreal.bundle import MANIFEST, Bundle
 from neverreal.cores import available_cores
 from neverreal.torchserve.archives import pack_folder, write_archive

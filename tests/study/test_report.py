@@ -9,6 +9,7 @@ from rich.console import Console
 
 from neverreal.errors import NeverrealError
 from neverreal_training.data.dataset import Images
+from neverreal_training.study.analysis.wording import answer
 from neverreal_training.study.report.page import render_page
 from neverreal_training.study.report.terminal import print_results
 from neverreal_training.study.report.write import write_outputs
@@ -133,3 +134,13 @@ def test_a_hundred_classes_one_seed_and_a_pretrained_network():
     for phrase in ("With one seed", "had seen photographs", "validation split", "taken for"):
         assert phrase in page
     assert len(page) < 500_000
+
+
+def test_the_answer_gives_the_mean_when_no_single_size_settles_it(study):
+    results, _ = study
+    unsettled = [c.model_copy(update={"verdict": "inconclusive"}) for c in results.comparisons]
+    assert answer(results.model_copy(update={"comparisons": unsettled})) == (
+        "A classifier trained only on fakes could not be ranked against the photographs at any one "
+        "size, from 10 to 1,000 per class. Averaged over the sizes, it did worse than the "
+        "photographs."
+    )

@@ -55,6 +55,13 @@ def answer(results: Results) -> str:
         )
     outcome = _outcomes(results, "synthetic", SYNTHETIC_OUTCOMES)
     sentences.append(f"A classifier trained only on fakes {outcome}.")
+    # The sizes together can settle what none of them does alone.
+    unsettled = any(
+        c.arm == "synthetic" and c.verdict == "inconclusive" for c in results.comparisons
+    )
+    for mean in results.mean_over_sizes:
+        if unsettled and mean.arm == "synthetic" and mean.verdict != "inconclusive":
+            sentences.append(f"Averaged over the sizes, it {SYNTHETIC_OUTCOMES[mean.verdict]}.")
     return " ".join(sentences)
 
 
@@ -146,8 +153,9 @@ def _outcomes(results: Results, arm: Arm, phrases: dict[Verdict, str]) -> str:
             sizes.setdefault(comparison.verdict, []).append(comparison.size)
     every = results.sizes
     if len(sizes) == 1 and len(every) > 2:
-        phrase = phrases[next(iter(sizes))]
-        return f"{phrase} at every size, from {every[0]:,} to {every[-1]:,} per class"
+        (verdict,) = sizes
+        which = "any one" if verdict == "inconclusive" else "every"
+        return f"{phrases[verdict]} at {which} size, from {every[0]:,} to {every[-1]:,} per class"
     clauses = [
         f"{phrase} at {_listed(f'{size:,}' for size in sizes[verdict])}"
         for verdict, phrase in phrases.items()

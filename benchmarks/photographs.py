@@ -29,6 +29,7 @@ def half_of(folder, half):
 
 
 def reframed(path, scale, place):
+    """The picture, made square, on a larger canvas of the colour of its corner."""
     picture = Image.fromarray(decode(path.read_bytes(), 256))
     wide, tall = (round(256 * (factor - 1)) for factor in scale)
     left, top = round(wide * place), round(tall * place)

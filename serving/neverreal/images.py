@@ -52,7 +52,7 @@ class ImageTooLarge(ImageError):
 
 
 def decode(data: bytes, size: int) -> Picture:
-    """The whole picture, upright, in sRGB on white, resized to uint8 (size, size, 3)."""
+    """The whole picture, upright, in sRGB on white, fitted into uint8 (size, size, 3)."""
     return square(open_image(data), size)
 
 
@@ -91,7 +91,7 @@ def open_image(data: bytes) -> Image.Image:
 def square(image: Image.Image, size: int) -> Picture:
     """The second half of `decode`."""
     try:
-        return np.asarray(_square(image, size))
+        return _padded(np.asarray(_shrunk(image, size)), size)
     except Exception as error:
         raise _explained(error) from error
 
@@ -124,9 +124,29 @@ def _register_heif() -> None:
     pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
-def _square(image: Image.Image, size: int) -> Image.Image:
-    # A JPEG decodes straight to a half, a quarter or an eighth, several times faster.
-    draft = image.draft("RGB", (size, size))
+def _padded(picture: Picture, size: int) -> Picture:
+    """Centred on the median colour of its edge. Squeezing it would change the shapes in it."""
+    height, width, _ = picture.shape
+    if height == width:
+        return picture
+    edge = np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
+    padded = np.empty((size, size, 3), np.uint8)
+    padded[:] = np.tile(np.sort(edge, 0, kind="stable")[len(edge) // 2], (size, 1))
+    top, left = (size - height) // 2, (size - width) // 2
+    padded[top : top + height, left : left + width] = picture
+    return padded
+
+
+def _fitted(width: float, height: float, size: float) -> tuple[int, int]:
+    scale = size / max(width, height)
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def _shrunk(image: Image.Image, size: int) -> Image.Image:
+    """Upright and in sRGB, with `size` pixels along its longer side."""
+    # A JPEG decodes straight to a half, a quarter or an eighth, several times faster. Falling a
+    # few pixels short is not worth four times the pixels.
+    draft = image.draft("RGB", _fitted(*image.size, size * 0.95))
     image.load()
     turn = _turn(image)
     profile = image.info.get("icc_profile")
@@ -137,7 +157,8 @@ def _square(image: Image.Image, size: int) -> Image.Image:
     if turn is not None and not draft:
         image = image.transpose(turn)
     box = draft[1] if draft else None
-    image = image.resize((size, size), Image.Resampling.BICUBIC, box, reducing_gap=3)
+    fitted = _fitted(*(box[2:] if box else image.size), size)
+    image = image.resize(fitted, Image.Resampling.BICUBIC, box, reducing_gap=3)
     if turn is not None and draft:
         image = image.transpose(turn)
     return _in_srgb(image, profile)

@@ -14,10 +14,22 @@ CLEAN = decode(saved(picture(), "PNG"), 64)
 KINDS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF")
 
 
-def test_the_whole_picture_is_resized_without_a_crop():
-    expected = picture().resize((64, 64), Image.Resampling.BICUBIC)
+def test_the_whole_picture_is_resized_without_a_crop_or_a_squeeze():
+    expected = picture().resize((64, 48), Image.Resampling.BICUBIC)
     assert CLEAN.dtype == np.uint8
-    assert np.abs(CLEAN - np.asarray(expected, int)).mean() < 0.5
+    assert np.abs(CLEAN[8:56] - np.asarray(expected, int)).mean() < 0.5
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+@pytest.mark.parametrize(("width", "height"), [(900, 300), (300, 900), (601, 600)])
+def test_a_square_stays_square_on_the_colour_of_the_edge(kind, width, height):
+    image = Image.new("RGB", (width, height), (0, 90, 0))
+    image.paste("red", (width // 2 - 120, height // 2 - 120, width // 2 + 120, height // 2 + 120))
+    pixels = decode(saved(image, kind), 64)
+    red = pixels[..., 0] > 128
+    side = 64 * 240 / max(width, height)
+    assert (red.any(0).sum(), red.any(1).sum()) == pytest.approx((side, side), abs=1.5)
+    assert np.abs(pixels[[0, -1], [0, -1]].astype(int) - (0, 90, 0)).max() <= 3
 
 
 @pytest.mark.parametrize("kind", LOSSLESS)

@@ -75,7 +75,7 @@ def _placements(enlargement: Tensor, size: int, mirror: bool) -> tuple[Tensor, T
     radius = torch.where(single, scene.uniform(0.3, 1.05), scene.uniform(0.3, 0.95))
     radius = torch.where(heap, scene.uniform(0.2, 0.55), radius) * each.factor(0.87, 1.15)
 
-    # The decoder squeezes a wide or tall picture into the square.
+    # Wide lenses and careless resizing squeeze a picture along one of its sides.
     squeeze = scene.normal(0.22).clamp(-0.8, 0.8)
     x, y = coordinates(size, device)
     room = (1 - radius).clamp(min=0.1)

@@ -137,7 +137,8 @@ def _padded(picture: Picture, size: int) -> Picture:
     return padded
 
 
-def _fitted(width: float, height: float, size: float) -> tuple[int, int]:
+def _fitted(shape: tuple[float, float], size: float) -> tuple[int, int]:
+    width, height = shape
     scale = size / max(width, height)
     return max(1, round(width * scale)), max(1, round(height * scale))
 
@@ -146,7 +147,7 @@ def _shrunk(image: Image.Image, size: int) -> Image.Image:
     """Upright and in sRGB, with `size` pixels along its longer side."""
     # A JPEG decodes straight to a half, a quarter or an eighth, several times faster. Falling a
     # few pixels short is not worth four times the pixels.
-    draft = image.draft("RGB", _fitted(*image.size, size * 0.95))
+    draft = image.draft("RGB", _fitted(image.size, size * 0.95))
     image.load()
     turn = _turn(image)
     profile = image.info.get("icc_profile")
@@ -157,7 +158,7 @@ def _shrunk(image: Image.Image, size: int) -> Image.Image:
     if turn is not None and not draft:
         image = image.transpose(turn)
     box = draft[1] if draft else None
-    fitted = _fitted(*(box[2:] if box else image.size), size)
+    fitted = _fitted(box[2:] if box else image.size, size)
     image = image.resize(fitted, Image.Resampling.BICUBIC, box, reducing_gap=3)
     if turn is not None and draft:
         image = image.transpose(turn)

@@ -49,7 +49,7 @@ def test_results_hold_the_known_numbers(study):
     assert [(w.bound, w.photographs) for w in results.worth if w.arm == "synthetic"] == [
         ("fewer than", 10),
         ("about", 32),
-        ("about", 100),
+        ("about", 1000),
     ]
     assert results.generators[0].real_classifier_accuracy == 0.75
     assert results.answer == (

@@ -23,7 +23,7 @@ CRITICS: dict[str, type[CompactCritic | ReferenceCritic]] = {
 KL_WEIGHT = 5e-4
 RECONSTRUCTION_WEIGHT = 70.0
 
-WARM_LOSSES = ("reconstruction", "kl")
+WARM_LOSSES = ("reconstruction", "divergence")
 ADVERSARIAL_LOSSES = ("wasserstein", "penalty", "generator", "reconstruction")
 
 

@@ -63,6 +63,11 @@ def assemble(
     classes = len(dataset.classes)
     arms: tuple[Arm, ...] = ("real", *COMPARED)
     cells = [_cell(seeds_of(size, arm), scored, classes) for size in sizes for arm in arms]
+    comparisons = [
+        Comparison(size=size, **difference(arm, [size]).model_dump())
+        for size in sizes
+        for arm in COMPARED
+    ]
     probed = [size for size in sizes if all((size, "probe", s) in by_key for s in setup.seeds)]
     scores = sorted(
         (_with_judgement(record.scores, runs) for record in generators),
@@ -75,14 +80,10 @@ def assemble(
         answer="",
         dataset=_summary(dataset, scored),
         cells=cells,
-        comparisons=[
-            Comparison(size=size, **difference(arm, [size]).model_dump())
-            for size in sizes
-            for arm in COMPARED
-        ],
+        comparisons=comparisons,
         mean_over_sizes=[difference(arm, sizes) for arm in COMPARED],
         probe=[_cell(seeds_of(size, "probe"), scored, classes) for size in probed],
-        worth=worth_in_photographs(cells),
+        worth=worth_in_photographs(cells, comparisons),
         generators=scores,
         data_checks=checks,
         missing_metrics=missing + ([] if probed == sizes else ["probe"]),
@@ -96,17 +97,20 @@ def assemble(
     return results
 
 
-def worth_in_photographs(cells: Sequence[Cell]) -> list[Worth]:
+def worth_in_photographs(cells: Sequence[Cell], comparisons: Sequence[Comparison]) -> list[Worth]:
     """Where the real arm's best score so far first reaches each other cell's, on a log scale."""
     real = [cell for cell in cells if cell.arm == "real"]
     best = np.maximum.accumulate([cell.accuracy for cell in real])
+    matching = {(c.size, c.arm) for c in comparisons if c.verdict == "matches"}
     worth = []
     for cell in cells:
         if cell.arm != "synthetic" and cell.arm != "mixed":
             continue
         reached = int(np.searchsorted(best, cell.accuracy))
         found = Worth(size=cell.size, arm=cell.arm, photographs=real[0].size, bound="about")
-        if reached == len(real):
+        if (cell.size, cell.arm) in matching:  # on a flat curve, noise would name any size
+            found.photographs = cell.size
+        elif reached == len(real):
             found.photographs, found.bound = real[-1].size, "at least"
         elif reached:
             span = slice(reached - 1, reached + 1)

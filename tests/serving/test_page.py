@@ -194,7 +194,7 @@ def test_an_api_key_and_names_that_look_like_markup(visit, copy_model, tmp_path)
 
         page.reload()
         expect(page.locator(".chosen")).to_have_count(3)
-        expect(page.locator("tbody th")).to_have_text(["Answer", *classes])
+        expect(page.locator("tbody th")).to_have_text(["Answer", *classes, "Looks familiar"])
         run_copied(page, "generate", tmp_path, key)
         assert Image.open(next(tmp_path.glob("fakes-*.png"))).format == "PNG"
 

@@ -11,7 +11,7 @@ export ARGS DATA FROM MODEL OUT HOST PORT
 
 BIN = .venv/bin
 PIP = $(BIN)/uv pip
-INSTALL = $(PIP) install --python .venv -c constraints.txt
+INSTALL = $(PIP) install --python .venv --compile-bytecode -c constraints.txt
 EVERYTHING = .[train,torchserve,ray,dev]
 installed = ls -d .venv/lib/*/site-packages/$(1)-*.dist-info >/dev/null 2>&1
 

@@ -19,6 +19,7 @@ from tests.study.running import (
     descendants,
     grid,
     numbers,
+    offline,
     receipts,
     started,
     wait_for_a_job,
@@ -97,7 +98,8 @@ def test_a_cluster_with_a_token_admits_only_that_token(tiny_folder, tmp_path, on
     with tempfile.TemporaryDirectory() as short:  # a socket's path has a length limit
         shared = {"RAY_TMPDIR": short, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
         arguments = [sys.executable, "-c", HEAD, token]
-        with subprocess.Popen(arguments, text=True, env={**os.environ, **shared}, **pipes) as head:
+        environment = {**os.environ, **offline(tmp_path), **shared}  # as the pool ran
+        with subprocess.Popen(arguments, text=True, env=environment, **pipes) as head:
             address = head.stdout.readline().strip()
             command = grid(tiny_folder, tmp_path / "out", *OPTIONS, "--ray", address)
             shared["RAY_AUTH_MODE"] = "token"

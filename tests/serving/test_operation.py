@@ -2,14 +2,18 @@
 
 import asyncio
 import json
+import sys
 import threading
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.serving import faults
 from benchmarks.serving.running import alive, serving, wait_for
 from neverreal import Model
 from neverreal.api import app, engine, uploads
+from neverreal.api.limits import Budget, Claim
+from neverreal.api.tally import Tally
 from neverreal.errors import Unavailable
 from tests.serving.pictures import picture, saved
 
@@ -36,7 +40,7 @@ def build(model):
     networks, engines = Gated(model.networks), []
 
     def build():
-        engines.append(engine.Engine(Model(model.bundle, networks), 1))
+        engines.append(engine.Engine(Model(model.bundle, networks), 1, 1, inline=True))
         about = {"backend": "embedded", "runtime": "onnx", "device": "cpu"}
         return app.Service(engines[0], about), networks
 
@@ -169,3 +173,50 @@ def test_an_unusable_gpu_stops_the_torchserve_back_end(monkeypatch):
     options = ("--backend", "torchserve", "--workers", 1, "--device", "cuda")
     with pytest.raises(RuntimeError, match=r"Error: [^\n]*--device cpu\.\n$"), serving(*options):
         pass
+
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only there does the service fork")
+
+
+@linux_only
+def test_processes_share_the_work_the_counts_and_the_port():
+    with serving("--workers", 3) as server:
+        assert len(server.family()) == 3
+        for _ in range(60):
+            assert server.request("/generate?label=apple&count=2")[0] == 200
+        for _ in range(6):  # each scrape may reach another process
+            samples = {
+                (sample.name, *sorted(sample.labels.values())): sample.value
+                for family in text_string_to_metric_families(server.request("/metrics")[1].decode())
+                for sample in family.samples
+            }
+            assert samples["neverreal_generated_images_total", "apple"] == 120
+            assert samples["neverreal_batch_size_sum", "generator"] == 120
+            assert samples["neverreal_batch_size_bucket", "1.0", "generator"] == 0
+            assert samples["neverreal_batch_size_bucket", "2.0", "generator"] == 60
+        with pytest.raises(RuntimeError, match="already in use"), serving("--port", server.port):
+            pass
+        faults.terminate(server)
+
+
+@linux_only
+@pytest.mark.parametrize("victim", [0, 2])
+def test_no_process_outlives_a_killed_one(victim):
+    with serving("--workers", 3) as server:
+        family = server.family()
+        family[victim].kill()
+        wait_for(lambda: not alive(family), 30)
+        if victim:
+            assert server.process.wait() == 1
+            assert "killed by signal 9" in server.log.read_text().splitlines()[-1]
+
+
+@linux_only
+def test_a_budget_counts_what_another_process_holds(monkeypatch):
+    budget = Budget(10, processes=2)
+    monkeypatch.setattr(Tally, "row", 1)
+    Claim(budget, 7)
+    monkeypatch.setattr(Tally, "row", 0)
+    with Claim(budget, 3), pytest.raises(Unavailable):
+        Claim(budget, 1)
+    assert budget.taken.total(0) == 7

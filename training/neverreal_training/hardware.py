@@ -1,8 +1,6 @@
 """Choosing the device, and the fastest arithmetic on it."""
 
-import ctypes
 import os
-import platform
 from functools import cache
 
 import numpy as np
@@ -43,19 +41,6 @@ def uses_bf16(device: torch.device) -> bool:
 def mixed_precision(device: torch.device) -> torch.autocast:
     # The cache of cast weights would go stale when an optimiser steps inside the block.
     return torch.autocast(device.type, torch.bfloat16, uses_bf16(device), cache_enabled=False)
-
-
-@cache
-def keep_freed_memory() -> None:
-    """Stop glibc handing each step's tensors back, to fault them in again in the next.
-
-    That can be a quarter of a step's time.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 2**30)
-        libc.mallopt(mmap_max, 0)
 
 
 def on_device(pixels: Pixels, device: torch.device) -> Tensor:

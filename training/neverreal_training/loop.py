@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from neverreal.allocator import keep_freed_memory
 from neverreal.errors import NeverrealError
 from neverreal.files import write_atomically
-from neverreal_training.hardware import keep_freed_memory, mixed_precision
+from neverreal_training.hardware import mixed_precision
 from neverreal_training.job import Job
 from neverreal_training.weights import load_weights, save_weights
 

@@ -14,13 +14,13 @@ from starlette.types import Receive, Scope, Send
 
 from neverreal.api.engine import Engine
 from neverreal.api.limits import BYTES_IN_HAND, STALL_SECONDS, Budget, Claim
+from neverreal.api.metrics import CALLER_LEFT, OTHER_ROUTE
 from neverreal.api.routes import json_response, routes
 from neverreal.api.statuses import status_of
 from neverreal.api.uploads import discard_body, is_still_sending
 from neverreal.errors import NeverrealError
 
 _PIECE_BYTES = 256 * 2**10
-_CALLER_LEFT = 499
 
 logger = logging.getLogger(__name__)
 
@@ -29,12 +29,11 @@ class Service:
     def __init__(
         self, engine: Engine, about: dict[str, str], api_key: str = "", access_log: bool = False
     ) -> None:
-        self._routes = routes(engine, about, bool(api_key))
-        self._metrics = engine.metrics
+        self._routes, self._metrics = routes(engine, about, bool(api_key))
         # Digests are compared, so that the time taken does not depend on the key's length either.
         self._key_digest = hashlib.sha256(api_key.encode()).digest() if api_key else None
         self._access_log = access_log
-        self._memory = Budget(BYTES_IN_HAND)
+        self._memory = Budget(BYTES_IN_HAND, engine.processes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
@@ -49,16 +48,16 @@ class Service:
             await send({"type": "http.response.body"})
 
     def _record(self, scope: Scope, response: Response, seconds: float) -> None:
-        route = scope["path"] if scope["path"] in self._routes else "other"
-        self._metrics.requests(route, response.status_code).inc()
-        self._metrics.seconds(route).observe(seconds)
+        route = scope["path"] if scope["path"] in self._routes else OTHER_ROUTE
+        self._metrics.requests.add(route, response.status_code)
+        self._metrics.seconds.observe(route, seconds)
         if self._access_log:
             # The path stays percent-encoded. The query is left out: it might hold a key.
             now = datetime.now(UTC).isoformat(timespec="milliseconds")
             caller, path = (scope["client"] or "-")[0], scope["raw_path"][:200].decode()
             status, size = response.status_code, len(response.body)
             line = f"{now} {caller} {scope['method']} {path} {status} {size}B {seconds * 1e3:.1f}ms"
-            print(line, flush=True)
+            print(line + "\n", end="", flush=True)  # one write, or processes' lines would mix
 
     async def _respond(self, request: Request, memory: Claim) -> Response:
         try:
@@ -78,7 +77,7 @@ class Service:
             headers = {"retry-after": "1"} if status == 503 else None
             return json_response({"detail": str(error)}, status, headers)
         except ClientDisconnect:
-            return Response(status_code=_CALLER_LEFT)
+            return Response(status_code=CALLER_LEFT)
         except Exception:
             logger.exception("Failed to answer %s", request.scope["path"])
             return json_response({"detail": "The service failed; its log has the cause."}, 500)

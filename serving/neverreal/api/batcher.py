@@ -1,9 +1,9 @@
-"""Handing jobs from the event loop to threads, in batches that form without any waiting."""
+"""Running small jobs in batches that form without any waiting."""
 
 import asyncio
-import queue
-import threading
+from collections import deque
 from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 # Takes a batch, and returns for each item a result or the exception that is that item's alone.
@@ -12,65 +12,58 @@ _Job = tuple[tuple[BatchFunction, Hashable], Any, "asyncio.Future[Any]"]
 
 
 class Batcher:
-    """A free thread takes its share of whatever has queued: one job when idle, many under load."""
+    """Takes whatever has queued: one job when idle, many under load.
+
+    With no threads, batches run on the event loop. That is quickest where the networks compute
+    on this very core; networks that are waited for need threads.
+    """
 
     def __init__(self, threads: int, largest: int) -> None:
-        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._jobs: deque[_Job] = deque()
         self._largest = largest
-        self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(threads)]
-        for thread in self._threads:
-            thread.start()
+        self._pool = ThreadPoolExecutor(threads) if threads else None
+        self._lanes = max(1, threads)
+        self._running: set[asyncio.Task[None]] = set()
 
     def submit(self, function: BatchFunction, key: Hashable, item: Any) -> "asyncio.Future[Any]":
         """Items with the same function and key may share a call of `function(key, items)`."""
-        future = asyncio.get_running_loop().create_future()
-        self._jobs.put(((function, key), item, future))
+        loop = asyncio.get_running_loop()
+        future = loop.create_future()
+        self._jobs.append(((function, key), item, future))
+        if len(self._running) < self._lanes:
+            self._running.add(loop.create_task(self._drain()))
         return future
 
     def close(self) -> None:
-        self._jobs.put(None)
-        for thread in self._threads:
-            thread.join()
+        if self._pool:
+            self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def _work(self) -> None:
-        while jobs := self._take():
-            self._run(jobs)
-            del jobs  # an idle thread must not keep uploads alive
+    async def _drain(self) -> None:
+        try:
+            while self._jobs:
+                share = min(self._largest, -(-len(self._jobs) // self._lanes))
+                jobs = [self._jobs.popleft() for _ in range(share)]
+                for kind in dict.fromkeys(job[0] for job in jobs):
+                    await self._run(*kind, [job for job in jobs if job[0] == kind])
+                if self._jobs:
+                    await asyncio.sleep(0)  # the answers go out before the next batch starts
+        finally:
+            self._running.discard(asyncio.current_task())
 
-    def _take(self) -> list[_Job]:
-        jobs = []
-        job = self._jobs.get()
-        share = min(self._largest, 1 + self._jobs.qsize() // len(self._threads))
-        while job is not None:
-            jobs.append(job)
-            if len(jobs) == share:
-                return jobs
-            try:
-                job = self._jobs.get_nowait()
-            except queue.Empty:
-                return jobs
-        self._jobs.put(None)  # pass the order to stop on
-        return jobs
-
-    def _run(self, jobs: list[_Job]) -> None:
-        for kind in dict.fromkeys(job[0] for job in jobs):
-            function, key = kind
-            batch = [job for job in jobs if job[0] == kind]
-            futures = [job[2] for job in batch]
-            try:
-                outcomes = function(key, [job[1] for job in batch])
-            except Exception as error:
-                outcomes = [error] * len(batch)
-            loop = futures[0].get_loop()
-            if not loop.is_closed():
-                loop.call_soon_threadsafe(_settle, futures, outcomes)
-
-
-def _settle(futures: list["asyncio.Future[Any]"], outcomes: list[Any]) -> None:
-    for future, outcome in zip(futures, outcomes, strict=True):
-        if future.cancelled():
-            continue
-        if isinstance(outcome, Exception):
-            future.set_exception(outcome)
-        else:
-            future.set_result(outcome)
+    async def _run(self, function: BatchFunction, key: Hashable, jobs: list[_Job]) -> None:
+        items = [item for _, item, _ in jobs]
+        try:
+            if self._pool:
+                loop = asyncio.get_running_loop()
+                outcomes = await loop.run_in_executor(self._pool, function, key, items)
+            else:
+                outcomes = function(key, items)
+        except Exception as error:
+            outcomes = [error] * len(jobs)
+        for (_, _, future), outcome in zip(jobs, outcomes, strict=True):
+            if future.cancelled():
+                continue
+            if isinstance(outcome, Exception):
+                future.set_exception(outcome)
+            else:
+                future.set_result(outcome)

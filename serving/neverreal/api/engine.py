@@ -10,7 +10,7 @@ from PIL import Image
 
 from neverreal.api.batcher import Batcher
 from neverreal.api.limits import PIXELS_IN_HAND, REQUESTS_IN_HAND, Budget, Claim
-from neverreal.api.metrics import Metrics
+from neverreal.api.metrics import ModelMetrics
 from neverreal.formats import Format, encode_reply
 from neverreal.images import ImageError, Picture, open_image, square
 from neverreal.manifest import Arm
@@ -35,17 +35,19 @@ class Order(NamedTuple):
 
 
 class Engine:
-    def __init__(self, model: Model, threads: int) -> None:
+    def __init__(self, model: Model, threads: int, processes: int, inline: bool) -> None:
+        """Starts no thread until it is used, so `processes` forks can each take a copy."""
         self.model = model
-        self.metrics = Metrics()
+        self.processes = processes
+        self.metrics = ModelMetrics(model.manifest, processes)
         self._threads = threads
-        self._small = Batcher(threads, largest=16)
+        self._small = Batcher(0 if inline else threads, largest=16)
         self._large = ThreadPoolExecutor(threads)
         self._giant = ThreadPoolExecutor(1)
         self._rehearsals = ThreadPoolExecutor(1)
         self._rehearsal: asyncio.Future[None] | None = None
-        self._requests = Budget(REQUESTS_IN_HAND)
-        self._pixels = Budget(PIXELS_IN_HAND)
+        self._requests = Budget(REQUESTS_IN_HAND, processes)
+        self._pixels = Budget(PIXELS_IN_HAND, processes)
 
     async def classify(self, data: bytes, arm: Arm) -> Prediction:
         with Claim(self._requests, 1):
@@ -56,7 +58,7 @@ class Engine:
             if isinstance(outcome, Image.Image):
                 pixels = await self._decode_apart(outcome)
                 outcome = await self._small.submit(self._classify_batch, arm, pixels)
-        self.metrics.predictions(arm, outcome.label).inc()
+        self.metrics.predictions.add(arm, outcome.label)
         return outcome
 
     async def generate(self, order: Order) -> bytes:
@@ -65,7 +67,7 @@ class Engine:
                 reply = await self._small.submit(self._generate_batch, None, order)
             else:
                 reply = await self._apart(self._encode, order, await self._draw_apart(order))
-        self.metrics.generated(self.model.classes[order.class_index]).inc(len(order.images))
+        self.metrics.generated.add(self.model.classes[order.class_index], amount=len(order.images))
         return reply
 
     async def rehearse(self) -> None:
@@ -86,7 +88,7 @@ class Engine:
         outcomes: list[Any] = [self._decode_if_small(item) for item in items]
         ready = [i for i, outcome in enumerate(outcomes) if isinstance(outcome, np.ndarray)]
         if ready:
-            self.metrics.batch_size("classifier").observe(len(ready))
+            self.metrics.batch_size.observe("classifier", len(ready))
             predictions = self.model.predict(np.array([outcomes[i] for i in ready]), arm)
             for i, prediction in zip(ready, predictions, strict=True):
                 outcomes[i] = prediction
@@ -138,7 +140,7 @@ class Engine:
 
     def _draw(self, orders: list[Order]) -> Picture:
         pixels = self.model.draw([order[:3] for order in orders])
-        self.metrics.batch_size("generator").observe(len(pixels))
+        self.metrics.batch_size.observe("generator", len(pixels))
         return pixels
 
     def _encode(self, order: Order, batches: list[Picture]) -> bytes:

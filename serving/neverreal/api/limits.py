@@ -2,6 +2,7 @@
 
 from types import TracebackType
 
+from neverreal.api.tally import Tally
 from neverreal.errors import Unavailable
 
 MAX_UPLOAD_BYTES = 64 * 2**20
@@ -14,10 +15,11 @@ PIXELS_IN_HAND = 400_000_000  # large pictures waiting to be decoded
 
 
 class Budget:
-    """A quantity that requests share. Used from the event loop only."""
+    """A quantity that the requests of all processes share. Used from the event loop only."""
 
-    def __init__(self, total: int) -> None:
-        self.left = total
+    def __init__(self, total: int, processes: int) -> None:
+        self.total = total
+        self.taken = Tally(1, processes)
 
 
 class Claim:
@@ -26,12 +28,13 @@ class Claim:
     def __init__(self, budget: Budget, amount: int = 0) -> None:
         self._budget = budget
         self._held = 0
-        self.add(amount)
+        if amount:
+            self.add(amount)
 
     def add(self, amount: int) -> None:
-        if amount > self._budget.left:
+        if self._budget.taken.total(0) + amount > self._budget.total:
             raise Unavailable("The service is overloaded; try again in a second.")
-        self._budget.left -= amount
+        self._budget.taken.add(0, amount)
         self._held += amount
 
     def __enter__(self) -> "Claim":
@@ -43,4 +46,4 @@ class Claim:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self._budget.left += self._held
+        self._budget.taken.add(0, -self._held)

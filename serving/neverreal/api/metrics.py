@@ -1,39 +1,114 @@
-"""Prometheus metrics. Every label comes from a fixed list, so callers cannot multiply them."""
+"""Prometheus metrics. Every label comes from a fixed list, so callers cannot multiply them.
 
-import functools
+prometheus-client can count across processes only through files, and the service must run on a
+read-only file system. So the counts live in a `Tally`, and the library only writes them out.
+"""
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+import bisect
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from http import HTTPStatus
 
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
+
+from neverreal.api.tally import Tally
+from neverreal.manifest import Manifest
+
+CALLER_LEFT = 499
+OTHER_ROUTE = "other"
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+_MILLIONTHS = 10**6  # a tally holds whole numbers
+
+Labels = dict[str, Iterable[str | int]]
 
 
-class Metrics:
-    """Each attribute takes its labels' values and returns the series."""
+class Counter:
+    def __init__(self, name: str, meaning: str, labels: Labels, processes: int) -> None:
+        self._head = f"neverreal_{name}", meaning
+        self._labels = list(labels)
+        self._columns = {key: i for i, key in enumerate(itertools.product(*labels.values()))}
+        self._tally = Tally(len(self._columns), processes)
 
-    def __init__(self) -> None:
-        self.registry = CollectorRegistry()
-        ProcessCollector(registry=self.registry)
-        counter = functools.partial(Counter, namespace="neverreal", registry=self.registry)
-        histogram = functools.partial(Histogram, namespace="neverreal", registry=self.registry)
-        self.requests = functools.cache(
-            counter("requests", "Requests answered.", ["route", "status"]).labels
+    def add(self, *labels: str | int, amount: int = 1) -> None:
+        self._tally.add(self._columns[labels], amount)
+
+    def collect(self) -> Metric:
+        family = CounterMetricFamily(*self._head, labels=self._labels)
+        for labels, column in self._columns.items():
+            if total := self._tally.total(column):
+                family.add_metric(list(map(str, labels)), total)
+        return family
+
+
+class Histogram:
+    def __init__(
+        self,
+        name: str,
+        meaning: str,
+        label: str,
+        values: Iterable[str],
+        bounds: Sequence[float],
+        processes: int,
+    ) -> None:
+        self._head = f"neverreal_{name}", meaning
+        self._label, self._bounds = label, bounds
+        # A column for each bound, one for what is past them, and last the sum.
+        self._tallies = {value: Tally(len(bounds) + 2, processes) for value in values}
+
+    def observe(self, label: str, amount: float) -> None:
+        tally = self._tallies[label]
+        tally.add(bisect.bisect_left(self._bounds, amount), 1)
+        tally.add(len(self._bounds) + 1, round(amount * _MILLIONTHS))
+
+    def collect(self) -> Metric:
+        family = HistogramMetricFamily(*self._head, labels=[self._label])
+        names = [*(str(float(bound)) for bound in self._bounds), "+Inf"]
+        for label, tally in self._tallies.items():
+            counts = list(itertools.accumulate(map(tally.total, range(len(names)))))
+            if counts[-1]:
+                buckets = list(zip(names, counts, strict=True))
+                family.add_metric([label], buckets, tally.total(len(names)) / _MILLIONTHS)
+        return family
+
+
+class RequestMetrics:
+    def __init__(self, paths: Iterable[str], processes: int) -> None:
+        routes, statuses = [*paths, OTHER_ROUTE], [*map(int, HTTPStatus), CALLER_LEFT]
+        self.requests = Counter(
+            "requests", "Requests answered.", {"route": routes, "status": statuses}, processes
         )
-        self.seconds = functools.cache(
-            histogram(
-                "request_duration_seconds", "Time to answer.", ["route"], buckets=_SECONDS
-            ).labels
+        self.seconds = Histogram(
+            "request_duration_seconds", "Time to answer.", "route", routes, _SECONDS, processes
         )
-        self.batch_size = functools.cache(
-            histogram(
-                "batch_size",
-                "Images in one call of a network.",
-                ["network"],
-                buckets=(1, 2, 4, 8, 16, 64, 256, 1024),
-            ).labels
+
+
+class ModelMetrics:
+    def __init__(self, manifest: Manifest, processes: int) -> None:
+        self.batch_size = Histogram(
+            "batch_size",
+            "Images in one call of a network.",
+            "network",
+            ("generator", "classifier"),
+            (1, 2, 4, 8, 16, 64, 256, 1024),
+            processes,
         )
-        self.predictions = functools.cache(
-            counter("predictions", "Images classified.", ["classifier", "label"]).labels
+        self.predictions = Counter(
+            "predictions",
+            "Images classified.",
+            {"classifier": manifest.classifiers, "label": manifest.classes},
+            processes,
         )
-        self.generated = functools.cache(
-            counter("generated_images", "Images generated.", ["label"]).labels
+        self.generated = Counter(
+            "generated_images", "Images generated.", {"label": manifest.classes}, processes
         )
+
+
+class Exposition:
+    """A collector, as prometheus-client's writer takes one."""
+
+    def __init__(self, *groups: RequestMetrics | ModelMetrics) -> None:
+        self._series = [series for group in groups for series in vars(group).values()]
+
+    def collect(self) -> Iterator[Metric]:
+        return (series.collect() for series in self._series)

@@ -13,6 +13,7 @@ from starlette.responses import Response
 
 from neverreal.api.engine import SMALL_BYTES, Engine, Order
 from neverreal.api.limits import MAX_JSON_BYTES, MAX_UPLOAD_BYTES, Claim
+from neverreal.api.metrics import Exposition, RequestMetrics
 from neverreal.api.schema import Limits, ModelCard, openapi
 from neverreal.api.uploads import read_body, uploaded_file
 from neverreal.errors import InvalidRequest, Unavailable
@@ -40,22 +41,32 @@ class Route(NamedTuple):
     needs_key: bool
 
 
-def routes(engine: Engine, about: dict[str, str], has_key: bool) -> dict[str, Route]:
+def routes(
+    engine: Engine, about: dict[str, str], has_key: bool
+) -> tuple[dict[str, Route], RequestMetrics]:
+    """The routes by path, and the counts of their requests that `/metrics` shows."""
+
+    async def metrics(request: Request, memory: Claim) -> Response:
+        content = generate_latest(Exposition(requests, engine.metrics))
+        return Response(content, media_type=CONTENT_TYPE_LATEST)
+
     manifest = engine.model.manifest
     card = ModelCard.model_validate({**manifest.model_dump(), **about, "limits": Limits()})
     read = ("GET", "HEAD")
-    return {
+    table = {
         "/classify": Route(("POST",), functools.partial(_classify, engine), True),
         "/generate": Route((*read, "POST"), functools.partial(_generate, engine), True),
         "/model": Route(read, _json(lambda: card), True),
         "/healthz": Route(read, _json(lambda: {"status": "alive"}), False),
         "/readyz": Route(read, functools.partial(_ready, engine), False),
-        "/metrics": Route(read, functools.partial(_metrics, engine), False),
+        "/metrics": Route(read, metrics, False),
         "/openapi.json": Route(read, _json(lambda: openapi(manifest, has_key)), False),
         "/": Route(read, _page("index.html", "text/html"), False),
         "/page.css": Route(read, _page("page.css", "text/css"), False),
         "/page.js": Route(read, _page("page.js", "text/javascript"), False),
     }
+    requests = RequestMetrics(table, engine.processes)
+    return table, requests
 
 
 def json_response(
@@ -116,10 +127,6 @@ async def _ready(engine: Engine, request: Request, memory: Claim) -> Response:
     except TimeoutError:
         raise Unavailable(f"The model did not answer within {_READY_SECONDS} s.") from None
     return json_response({"status": "ready"})
-
-
-async def _metrics(engine: Engine, request: Request, memory: Claim) -> Response:
-    return Response(generate_latest(engine.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
 def _json(build: Callable[[], Any]) -> Endpoint:

@@ -1,19 +1,19 @@
-"""The listening socket and uvicorn."""
+"""The listening sockets and uvicorn."""
 
-import ctypes
+import asyncio
 import errno
 import gc
-import platform
 import socket
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from neverreal.allocator import give_large_blocks_back
 from neverreal.api.protocol import Protocol
+from neverreal.api.workers import run_processes
 from neverreal.errors import NeverrealError
 
 _BACKLOG = 2048
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -28,18 +28,36 @@ def bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def listen(listener: socket.socket) -> str:
-    """Starts to accept connections, and returns the URL."""
-    host, port = listener.getsockname()[:2]
+def listen(claimed: socket.socket, count: int) -> list[socket.socket]:
+    """Starts to accept connections, on `count` sockets among which Linux deals them out."""
+    address = claimed.getsockname()
     try:
-        listener.listen(_BACKLOG)
+        # Alone first: sockets that share a port would also share it with another service.
+        claimed.listen(_BACKLOG)
+        if count == 1:
+            return [claimed]
+        claimed.close()
+        return [
+            socket.create_server(
+                address,
+                family=claimed.family,
+                backlog=_BACKLOG,
+                reuse_port=True,
+                dualstack_ipv6=claimed.family == socket.AF_INET6,
+            )
+            for _ in range(count)
+        ]
     except OSError as error:
-        raise _cannot_listen(host, port, error) from None
+        raise _cannot_listen(*address[:2], error) from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run(app: ASGIApp, listener: socket.socket) -> None:
-    """Serves until SIGTERM or SIGINT, then finishes the requests in hand."""
+def run(app: ASGIApp, listeners: list[socket.socket]) -> None:
+    """Serves, a process to a listener, until SIGTERM or SIGINT; then finishes what is in hand."""
     config = uvicorn.Config(
         app,
         http=Protocol,
@@ -54,17 +72,39 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
         timeout_keep_alive=75,  # longer than load balancers keep theirs, so they close first
         timeout_graceful_shutdown=25,
     )
-    _give_large_blocks_back()
-    gc.freeze()  # the collector need not walk the imported modules again during requests
-    uvicorn.Server(config).run(sockets=[listener])
+    config.load()
+    give_large_blocks_back()
+    gc.freeze()  # the collector need not walk, and so copy, what the processes share
+
+    def serve(number: int, lifelines: list[socket.socket]) -> None:
+        for other in listeners[:number] + listeners[number + 1 :]:
+            other.close()
+        _Server(config, lifelines).run(sockets=[listeners[number]])
+
+    run_processes(len(listeners), serve)
 
 
-def _give_large_blocks_back() -> None:
-    """Left to itself, glibc keeps hundreds of megabytes after a few large pictures."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 2**20)
-        mallopt(_M_TRIM_THRESHOLD, 8 * 2**20)
+class _Server(uvicorn.Server):
+    """Stops when another of the service's processes does, and tells them when it stops."""
+
+    def __init__(self, config: uvicorn.Config, lifelines: list[socket.socket]) -> None:
+        super().__init__(config)
+        self._lifelines = lifelines
+
+    async def main_loop(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def stop() -> None:
+            self.should_exit = True
+            for lifeline in self._lifelines:
+                loop.remove_reader(lifeline)
+                lifeline.close()
+            self._lifelines = []
+
+        for lifeline in self._lifelines:
+            loop.add_reader(lifeline, stop)
+        await super().main_loop()
+        stop()
 
 
 def _cannot_listen(host: str, port: int, error: OSError) -> NeverrealError:

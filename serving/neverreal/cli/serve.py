@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 @click.option(
     "--workers",
     type=click.IntRange(min=1),
-    help="Threads, or TorchServe workers.  [default: one a core; at most 4 on TorchServe]",
+    help="Processes, or TorchServe workers.  [default: one a core; at most 4 on TorchServe]",
 )
 @click.option("--access-log", is_flag=True, help="Print one line for each request.")
 def serve(
@@ -75,14 +75,18 @@ def serve(
         if backend == "torchserve":
             from neverreal.torchserve.launcher import launch
 
-            processes = workers or min(4, available_cores())
-            networks = stack.enter_context(launch(bundle, runtime, device, processes))
+            remote = workers or min(4, available_cores())
+            networks = stack.enter_context(launch(bundle, runtime, device, remote))
         else:
             networks = open_networks(bundle, runtime, device)
-        engine = Engine(Model(bundle, networks), workers or available_cores())
+        workers = workers or available_cores()
+        # CUDA and TorchServe's supervisor survive no fork, and only Linux deals out connections.
+        forks = (backend, networks.device, sys.platform) == ("embedded", "cpu", "linux")
+        engine = Engine(Model(bundle, networks), workers, workers if forks else 1, inline=forks)
         stack.callback(engine.close)
         about = {"backend": backend, "runtime": runtime, "device": networks.device}
-        url = server.listen(listener)
+        listeners = server.listen(listener, engine.processes)
+        url = server.url_of(listeners[0])
         how = ", ".join([*about.values(), "API key required" if api_key else "no API key"])
         click.echo(f"Serving {len(bundle.manifest.classes)} classes at {url} ({how})")
-        server.run(Service(engine, about, api_key, access_log), listener)
+        server.run(Service(engine, about, api_key, access_log), listeners)

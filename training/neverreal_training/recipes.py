@@ -17,12 +17,14 @@ class GeneratorRecipe:
     warm_steps: int  # as the decoder of an autoencoder; with none, the prior stays normal
     adversarial_steps: int  # generator steps
     growth: float  # steps scale with the number of photographs to this power
+    component_photographs: int  # in the prior; fewer sharpen the fakes by replaying photographs
     critic_steps: int  # for each generator step
     warm_rate: float
     generator_rate: float
     critic_rate: float
     orthogonal: bool  # orthogonalised updates (Muon) for hidden layers; otherwise Adam throughout
     betas: tuple[float, float]
+    weight_decay: float  # keeps hidden layers small, and so still learning late in a run
     decay: bool  # whether the adversarial learning rates warm up and decay
     penalty_weight: float
     penalty_share: float  # of each batch
@@ -92,12 +94,14 @@ _FAST = Recipe(
         warm_steps=900,
         adversarial_steps=850,
         growth=0.33,
+        component_photographs=12,
         critic_steps=1,
         warm_rate=2.5e-3,
         generator_rate=8e-4,
         critic_rate=1e-3,
         orthogonal=True,
         betas=(0.5, 0.99),
+        weight_decay=0.1,
         decay=True,
         penalty_weight=10,
         penalty_share=0.25,
@@ -129,11 +133,13 @@ _BEST = replace(
         _FAST.generator,
         generator_widths=(192, 128, 64, 32),
         critic_widths=(32, 64, 96),
-        warm_steps=6000,
-        adversarial_steps=22000,
+        warm_steps=10000,
+        adversarial_steps=38000,
+        component_photographs=32,
+        weight_decay=0.03,
         seconds_per_step=0.25,
     ),
-    served=replace(_FAST.served, steps=10000),
+    served=replace(_FAST.served, steps=5000),
 )
 
 _REFERENCE = replace(
@@ -154,12 +160,14 @@ _REFERENCE = replace(
         warm_steps=0,
         adversarial_steps=2033,  # 100 epochs of 61 critic steps
         growth=1,
+        component_photographs=0,
         critic_steps=3,
         warm_rate=0,
         generator_rate=1e-4,
         critic_rate=2e-4,
         orthogonal=False,
         betas=(0.0, 0.9),
+        weight_decay=0,
         decay=False,
         penalty_weight=10,
         penalty_share=1,

@@ -18,6 +18,12 @@ def _texture_filters() -> Tensor:
     return torch.cat([patterns[1:] * axes[0], lowest * axes[1], lowest * axes[2]]) / 2
 
 
+def feature_distance(rebuilt: list[Tensor], photos: list[Tensor]) -> Tensor:
+    """The difference as the critic's stages see it, each in units of its own strength."""
+    pairs = ((ours.float(), theirs.float()) for ours, theirs in zip(rebuilt, photos, strict=True))
+    return torch.stack([(a - b).abs().mean() / b.abs().mean() for a, b in pairs]).sum()
+
+
 class ReconstructionLoss(nn.Module):
     """Pixels, edges, and the amount of texture, which the first two alone would smooth away."""
 

@@ -10,23 +10,22 @@ from torch import Tensor
 
 from neverreal_training.models.prior import Prior
 
-# Fewer photographs to a component would sharpen the fakes by replaying them.
-PHOTOGRAPHS_PER_COMPONENT = 12
 MOST_COMPONENTS = 128
 # A component has fewer codes than dimensions; this keeps them from fixing its members at once.
 FITTING_BLUR = 1e-2
 
 
-def component_count(photographs: int) -> int:
-    return max(1, min(MOST_COMPONENTS, round(photographs / PHOTOGRAPHS_PER_COMPONENT)))
+def component_count(photographs: int, each: int) -> int:
+    return max(1, min(MOST_COMPONENTS, round(photographs / each)))
 
 
-def fit_prior(prior: Prior, means: Tensor, variances: Tensor, labels: Tensor) -> None:
+def fit_prior(prior: Prior, means: Tensor, variances: Tensor, labels: Tensor, each: int) -> None:
+    """`each` is the number of photographs to a component."""
     means, variances, labels = means.cpu().double(), variances.cpu().double(), labels.cpu()
     for label in labels.unique().tolist():
         codes = means[labels == label].numpy()
         mixture = GaussianMixture(
-            component_count(len(codes)), reg_covar=FITTING_BLUR, max_iter=8, random_state=0
+            component_count(len(codes), each), reg_covar=FITTING_BLUR, max_iter=8, random_state=0
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             # scikit-learn needs two points; repeating a lone one changes nothing.

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from neverreal_training.batches import ClassBalancedPool
-from neverreal_training.gan.losses import ReconstructionLoss
+from neverreal_training.gan.losses import ReconstructionLoss, feature_distance
 from neverreal_training.gan.penalty import gradient_penalty
 from neverreal_training.models.compact import CompactCritic, Encoder
 from neverreal_training.models.generator import Generator
@@ -22,12 +22,16 @@ CRITICS: dict[str, type[CompactCritic | ReferenceCritic]] = {
 }
 KL_WEIGHT = 5e-4
 RECONSTRUCTION_WEIGHT = 70.0
+FEATURE_WEIGHT = 5.0
 
 WARM_LOSSES = ("reconstruction", "divergence")
 ADVERSARIAL_LOSSES = ("wasserstein", "penalty", "generator", "reconstruction")
 
 
 class GanSteps(nn.Module):
+    box: Tensor
+    own_share: Tensor
+
     def __init__(
         self, generator: Generator, pool: ClassBalancedPool, recipe: GeneratorRecipe
     ) -> None:
@@ -38,6 +42,10 @@ class GanSteps(nn.Module):
         self.critic = CRITICS[recipe.networks](recipe.critic_widths, generator.class_count)
         self.encoder = Encoder(recipe.latent_size, pool.pixels.shape[1])
         self.difference = ReconstructionLoss()
+        box = torch.full((3, 1, 3, 3), -recipe.sharpening / 9)
+        self.register_buffer("box", box, persistent=False)
+        flat = torch.ones(1, 3, *pool.pixels.shape[1:3])  # stays as it is, up to the border
+        self.register_buffer("own_share", 1 - self._surroundings(flat), persistent=False)
         self.to(pool.pixels.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
         self.averaging_rate = 1 / max(1, recipe.averaging * sum(recipe.steps(len(pool.labels))))
@@ -51,10 +59,11 @@ class GanSteps(nn.Module):
         critic_hidden = hidden_weights(self.critic.body)
         if not recipe.orthogonal:
             hidden, critic_hidden = [], []
-        self.warm_optimiser = Optimiser(trained, hidden, recipe.warm_rate, (0.9, 0.99))
-        self.generator_optimiser = Optimiser(trained, hidden, recipe.generator_rate, recipe.betas)
+        shrink, betas = recipe.weight_decay, recipe.betas
+        self.warm_optimiser = Optimiser(trained, hidden, recipe.warm_rate, (0.9, 0.99), shrink)
+        self.generator_optimiser = Optimiser(trained, hidden, recipe.generator_rate, betas, shrink)
         self.critic_optimiser = Optimiser(
-            self.critic.parameters(), critic_hidden, recipe.critic_rate, recipe.betas
+            self.critic.parameters(), critic_hidden, recipe.critic_rate, betas, shrink / 2
         )
 
     def warm(self, pace: Tensor) -> Tensor:
@@ -77,11 +86,15 @@ class GanSteps(nn.Module):
                     real, real_classes, fresh, _ = self._batch()
                 critic_losses = self._train_critic(real, real_classes, self._sharpened(fresh), pace)
 
-        score = self.critic(judged, classes).mean()
-        error = torch.zeros_like(score)
-        if self.rebuilt:
-            error = self.difference(fakes[: self.rebuilt], photos[: self.rebuilt])
-        loss = RECONSTRUCTION_WEIGHT * (error + KL_WEIGHT * kl) - score
+        stages = self.critic.stages(judged)
+        score = self.critic.score(stages, classes).mean()
+        loss, error = -score, torch.zeros_like(score)
+        if count := self.rebuilt:
+            with torch.no_grad():
+                targets = self.critic.stages(self._sharpened(photos[:count]))
+            unlike = feature_distance([stage[:count] for stage in stages], targets)
+            error = self.difference(fakes[:count], photos[:count])
+            loss = loss + RECONSTRUCTION_WEIGHT * (error + KL_WEIGHT * kl) + FEATURE_WEIGHT * unlike
         self.generator_optimiser.minimise(loss, pace)
         self._average()
         return torch.stack([*critic_losses, -score, error])
@@ -99,8 +112,11 @@ class GanSteps(nn.Module):
         """What the critic sees. Its slope is bounded, so faint texture has to be amplified."""
         if not self.recipe.sharpening:
             return images
-        blurred = F.avg_pool2d(images, 3, 1, 1, count_include_pad=False)
-        return torch.lerp(images, blurred, -self.recipe.sharpening)
+        with torch.autocast(images.device.type, enabled=False):
+            return torch.addcmul(self._surroundings(images), images, self.own_share)
+
+    def _surroundings(self, images: Tensor) -> Tensor:
+        return F.conv2d(images, self.box, padding=1, groups=3)  # ten times quicker than pooling
 
     def _encode(self, photos: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_variance = self.encoder(photos)

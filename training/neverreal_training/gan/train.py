@@ -27,14 +27,14 @@ SHEET_COLUMNS = 10
 def build(photos: Images, recipe: GeneratorRecipe, job: Job) -> tuple[TrainedGenerator, GanSteps]:
     """An untrained generator and the steps that train it."""
     reseed(job.device, job.seed)
-    largest_class = int(np.bincount(photos.labels).max())
+    largest_class, each = int(np.bincount(photos.labels).max()), recipe.component_photographs
     shape: dict[str, Any] = {
         "networks": recipe.networks,
         "latent_size": recipe.latent_size,
         "widths": recipe.generator_widths,
         "class_count": job.class_count,
         "size": photos.pixels.shape[1],
-        "components": component_count(largest_class) if recipe.warm_steps else 1,
+        "components": component_count(largest_class, each) if recipe.warm_steps else 1,
     }
     generator = TrainedGenerator(Generator(**shape), shape)
     return generator, GanSteps(generator.module, ClassBalancedPool(photos, job.device), recipe)
@@ -56,7 +56,8 @@ def _train(photos: Images, recipe: GeneratorRecipe, job: Job) -> TrainedGenerato
         if recipe.warm_steps:
             codes = [steps.encoder(to_signed(batch)) for batch in steps.pool.pixels.split(256)]
             means, log_variances = (torch.cat(parts) for parts in zip(*codes, strict=True))
-            fit_prior(generator.module.prior, means, log_variances.exp(), steps.pool.labels)
+            prior, each = generator.module.prior, recipe.component_photographs
+            fit_prior(prior, means, log_variances.exp(), steps.pool.labels, each)
         generator.module.calibrate(batches=1)
         picture = sheet(generator.draw(SHEET_COLUMNS, seed=0).pixels, SHEET_COLUMNS)
         write_atomically(job.folder / f"samples-{step:06d}.png", encode_png(picture))

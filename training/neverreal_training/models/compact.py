@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from neverreal_training.models.layers import (
     ConditionalBatchNorm,
+    Critic,
     ProjectionHead,
     Stem,
     doublings,
@@ -61,7 +62,7 @@ class CompactGenerator(nn.Module):
         return images + (images.clamp(-1, 1) - images).detach()
 
 
-class CompactCritic(nn.Module):
+class CompactCritic(Critic):
     """Scores every stage, so that fine texture has a short path to the loss."""
 
     def __init__(self, widths: tuple[int, ...], class_count: int) -> None:
@@ -69,11 +70,9 @@ class CompactCritic(nn.Module):
         self.body = _halvings(widths)
         self.heads = nn.ModuleList(ProjectionHead(width, class_count) for width in widths)
 
-    def forward(self, images: Tensor, classes: Tensor) -> Tensor:
-        features, scores = images, []
-        for stage, head in zip(self.body, self.heads, strict=True):
-            features = stage(features)
-            scores.append(head(features, classes) * (4 / features.shape[2]))
+    def score(self, stages: list[Tensor], classes: Tensor) -> Tensor:
+        pairs = zip(stages, self.heads, strict=True)
+        scores = [head(features, classes) * (4 / features.shape[2]) for features, head in pairs]
         return torch.stack(scores).sum(0)
 
 

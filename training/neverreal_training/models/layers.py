@@ -54,6 +54,24 @@ class ConditionalBatchNorm(nn.Module):
         return features * scale + shift
 
 
+class Critic(nn.Module):
+    """Piecewise linear stages, which the gradient penalty relies on, and a score from them."""
+
+    body: nn.Sequential
+
+    def forward(self, images: Tensor, classes: Tensor) -> Tensor:
+        return self.score(self.stages(images), classes)
+
+    def stages(self, images: Tensor) -> list[Tensor]:
+        features = [images]
+        for stage in self.body:
+            features.append(stage(features[-1]))
+        return features[1:]
+
+    def score(self, stages: list[Tensor], classes: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
 class ProjectionHead(nn.Module):
     """Features summed over space, then a linear score plus their product with the class."""
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from neverreal_training.models.layers import (
     ConditionalBatchNorm,
+    Critic,
     ProjectionHead,
     Stem,
     doublings,
@@ -66,12 +67,12 @@ class ResidualBlock(nn.Module):
         return inner + self.shortcut(F.avg_pool2d(features, 2))
 
 
-class ReferenceCritic(nn.Module):
+class ReferenceCritic(Critic):
     def __init__(self, widths: tuple[int, ...], class_count: int) -> None:
         super().__init__()
         pairs = enumerate(pairwise((3, *widths)))
         self.body = nn.Sequential(*(ResidualBlock(a, b, first=i == 0) for i, (a, b) in pairs))
         self.head = ProjectionHead(widths[-1], class_count)
 
-    def forward(self, images: Tensor, classes: Tensor) -> Tensor:
-        return self.head(F.leaky_relu(self.body(images), 0.2), classes)
+    def score(self, stages: list[Tensor], classes: Tensor) -> Tensor:
+        return self.head(F.leaky_relu(stages[-1], 0.2), classes)

@@ -23,7 +23,7 @@ class Killed(Exception):
 
 def test_fakes_take_their_class_colour_and_the_run_is_recorded(tiny_dataset, make_job, device):
     job = make_job(device=device)
-    generator = train_generator(tiny_dataset.train, replace(SMOKE, warm_steps=80), job)
+    generator = train_generator(tiny_dataset.train, replace(SMOKE, warm_steps=160), job)
     fakes = TrainedGenerator.load(job.folder, torch.device("cpu")).draw(8, seed=1)
 
     def centre_colours(images):
@@ -36,8 +36,8 @@ def test_fakes_take_their_class_colour_and_the_run_is_recorded(tiny_dataset, mak
     assert gaps.argmin(1).tolist() == [0, 1, 2]
     assert np.abs(generator.draw(8, seed=1).pixels.astype(int) - fakes.pixels).max() <= 2
     log = [json.loads(line) for line in (job.folder / "log.jsonl").read_text().splitlines()]
-    assert (log[0]["phase"], log[-1]["phase"], log[-1]["step"]) == ("warm", "adversarial", 86)
-    assert (job.folder / "samples-000086.png").exists()
+    assert (log[0]["phase"], log[-1]["phase"], log[-1]["step"]) == ("warm", "adversarial", 166)
+    assert (job.folder / "samples-000166.png").exists()
     assert not (job.folder / loop.CHECKPOINT).exists()
 
 

@@ -22,7 +22,7 @@ help:
 		while read -r target text; do printf 'make %-12s %s\n' "$$target" "$$text"; done
 
 serve: base ## serve the shipped model; MODEL= HOST= PORT= ARGS=
-	@eval "set -- $$ARGS"; \
+	@eval "set -- $$ARGS"; case $$MODEL in "~/"*) MODEL=$$HOME/$${MODEL#"~/"} ;; esac; \
 		exec $(BIN)/neverreal serve --host "$$HOST" --port "$$PORT" $${MODEL:+--model "$$MODEL"} "$$@"
 
 setup: $(BIN)/uv ## install everything in .venv; GPU=1 swaps in onnxruntime-gpu, GPU=0 back

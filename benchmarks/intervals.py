@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from neverreal_training.data.units import classes_with_few_groups
 from neverreal_training.study.analysis import intervals
 from neverreal_training.study.results import DEFAULT_MARGIN
 
@@ -39,6 +40,7 @@ WORLDS = {
     "500 separate images a class, 85%": World(0.85, 0.03, 500, 1),
     "500 separate images a class, 99.8%": World(0.998, 0.004, 500, 1),
     "20 separate images a class, 90%": World(0.9, 0.05, 20, 1),
+    "4 separate images a class, 80%": World(0.8, 0.2, 4, 1),
     "Seeds differ widely, 85%": World(0.85, 0.03, 500, 1, run=0.1),
     "30 groups of 15 a class, 85%": World(0.85, 0.03, 30, 15, 0.3, 0.1),
     "5 groups of 100 a class, 80%": World(0.8, 0.03, 5, 100, 0.3, 0.1),
@@ -63,7 +65,7 @@ def simulate(world: World, studies: int, seed: int = 0) -> Rates:
     # The baseline, an arm as good, and a worse one.
     bars = ndtri([world.accuracy, world.accuracy, world.accuracy - world.gap])[:, None, None]
     rest = 1 - world.group - world.arm_in_group - world.run - world.image
-    these_specimens = bool(intervals.classes_with_few_groups(labels, groups))
+    these_specimens = bool(classes_with_few_groups(labels, groups))
 
     def normal(variance: float, *shape: int) -> np.ndarray:
         return random.normal(0, np.sqrt(variance), shape)

@@ -43,6 +43,8 @@ def reframed(path, scale, place):
 @click.option("--model", "folder", type=click.Path(path_type=Path))
 @click.option("--record", is_flag=True, help="Write the accuracies into the model's manifest.")
 def main(photos, others, half, folder, record):
+    if record and half == "tuning":
+        raise click.UsageError("Only the published half may be recorded.")
     model = neverreal.load(folder)
     files = [path for name in model.classes for path in half_of(photos / name, half)]
     truth = np.array([path.parent.name for path in files])
@@ -67,8 +69,7 @@ def main(photos, others, half, folder, record):
             accuracy=accuracy, low=low, high=high, images=len(files)
         )
     if record:
-        content = model.manifest.model_dump_json(indent=2).encode() + b"\n"
-        write_atomically(model.bundle.folder / MANIFEST, content)
+        write_atomically(model.bundle.folder / MANIFEST, model.manifest.as_file())
 
 
 if __name__ == "__main__":

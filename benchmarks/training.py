@@ -3,8 +3,10 @@
 python -m benchmarks.training [--grid RUN_FOLDER]
 """
 
+import json
 import statistics
 import time
+from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -74,9 +76,15 @@ def bulk_generation():
 def default_grid_seconds(run):
     results, fast = read_results(run / "results.json"), RECIPES["fast"]
     sizes = sorted({cell.size for cell in results.cells})
-    found = (results.recipe["name"], results.protocol, len(results.seeds), sizes)
-    if found != (fast.name, fast.protocol, fast.seeds, [100, 200, 400, 800, 1300]):
-        raise click.ClickException(f"{run} is not the default grid on the fruit.")
+    today = json.loads(json.dumps(asdict(fast)))
+    found = (results.recipe, results.protocol, len(results.seeds), sizes)
+    if found != (
+        today,
+        fast.protocol,
+        fast.seeds,
+        [100, 200, 400, 800, 1300],
+    ):
+        raise click.ClickException(f"{run} is not the default grid of today's recipe on the fruit.")
     return results.seconds
 
 

@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.sh"
 
 suite=bookworm python=3.11 glibc=2_36 # those of the Dockerfile's base image
-features=timm/resnet18.a1_in1k
+features=timm/$(sed -n 's/^FEATURE_NETWORK = "\(.*\)"/\1/p' training/neverreal_training/study/results.py)
 export PATH=$PWD/.venv/bin:$PATH:/usr/sbin
 
 need_docker "'make offline' prepares Docker builds; 'make serve' and 'make setup' need none."

@@ -8,6 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
+# Test processes run side by side, and torch's threads would spin while they wait for a core.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 COLOURS = {"apple": (200, 30, 40), "banana": (235, 210, 60), "orange": (245, 130, 20)}
 

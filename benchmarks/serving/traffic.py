@@ -17,8 +17,8 @@ from PIL import Image
 from benchmarks.serving.running import Server
 from benchmarks.serving.uploads import FORM_TYPE, as_form, photograph
 from neverreal import Model
-from neverreal.images import sheet
 from neverreal.manifest import ARMS, Arm
+from neverreal.png import sheet
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import neverreal
-from neverreal.images import encode_png, sheet
+from neverreal.png import encode_png, sheet
 
 COLUMNS = 14
 

@@ -10,8 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from pydantic_core import to_json
 
 from neverreal.errors import InvalidRequest
-from neverreal.images import Picture, encode_png, sheet
+from neverreal.images import Picture
 from neverreal.noise import SEED_LIMIT
+from neverreal.png import encode_png, sheet
 
 MAX_COUNT = 1024
 

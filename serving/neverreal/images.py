@@ -1,16 +1,15 @@
-"""The one image decoder, shared by training and serving, and the writers of PNGs and sheets."""
+"""The one image decoder, shared by training and serving."""
 
 import functools
 import io
 import math
-import struct
 from typing import TYPE_CHECKING
 
 import numpy as np
-from isal import isal_zlib
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from neverreal import jpeg
 from neverreal.errors import NeverrealError
 
 if TYPE_CHECKING:
@@ -28,6 +27,9 @@ SUFFIXES = frozenset(
 )
 
 _PIXEL_LIMIT = f"{MAX_PIXELS // 10**6} megapixels and {MAX_SIDE:,} pixels a side"
+_PNG = b"\x89PNG"
+_MOST_PACKED_CHUNKS = 8  # Pillow unpacks each profile or text, to a megabyte, as it opens a PNG
+_STREAMS = "neverreal.streams"
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -60,6 +62,8 @@ def open_image(data: bytes) -> Image.Image:
     """The first half of `decode`: reads only the header, and applies the limits."""
     if not data:
         raise ImageError("The image is empty (0 bytes); send or save it again.")
+    if data.startswith(_PNG) and data.count(b"iCCP") > _MOST_PACKED_CHUNKS:
+        raise _explained(OSError("it has more than one colour profile"))
     formats: tuple[str, ...] = FORMATS
     if data[4:8] == b"ftyp":
         _register_heif()
@@ -85,7 +89,24 @@ def open_image(data: bytes) -> Image.Image:
         )
     if isinstance(stream, _Impatient):
         stream.reads_left = math.inf
+    if image.format in ("JPEG", "MPO"):
+        whole = jpeg.first_scan_is_whole(data, len(image.getbands()))
+        image.info[_STREAMS] = whole and not image.info.get("progressive")
+        if not image.info[_STREAMS] and jpeg.has_too_many_scans(data):
+            raise _explained(OSError(f"it has over {jpeg.MAX_SCANS} scans"))
     return image
+
+
+def opens_quickly(data: bytes) -> bool:
+    """False for kinds of file that can take long to open or decode, however small they are."""
+    if data.startswith(_PNG):
+        return data.count(b"TXt") <= _MOST_PACKED_CHUNKS
+    return data.startswith(b"\xff\xd8") or data[8:12] == b"WEBP"
+
+
+def decoding_cost(image: Image.Image) -> int:
+    """In pixels. A JPEG of one scan is never held at full size, and takes an eighth as long."""
+    return image.width * image.height // (8 if image.info.get(_STREAMS) else 1)
 
 
 def square(image: Image.Image, size: int) -> Picture:
@@ -213,34 +234,3 @@ def _to_srgb(profile: bytes, mode: str) -> "ImageCmsTransform | None":
         return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
     except (OSError, ImageCms.PyCMSError):
         return None
-
-
-def sheet(pixels: Picture, columns: int | None = None) -> Picture:
-    """Tiles (N, height, width, 3) in rows, near square by default; spare cells are white."""
-    count, height, width, _ = pixels.shape
-    columns = columns or math.ceil(math.sqrt(count))
-    rows = math.ceil(count / columns)
-    cells = np.full((rows * columns, height, width, 3), 255, np.uint8)
-    cells[:count] = pixels
-    grid = cells.reshape(rows, columns, height, width, 3).swapaxes(1, 2)
-    return grid.reshape(rows * height, columns * width, 3)
-
-
-def encode_png(picture: Picture) -> bytes:
-    """A uint8 (height, width, 3) picture as a PNG."""
-    # The size of Pillow's quickest setting in an eighth of the time: one filter, ISA-L's deflate.
-    height, width, _ = picture.shape
-    rows = picture.reshape(height, width * 3)
-    filtered = np.empty((height, 1 + width * 3), np.uint8)
-    filtered[:, 0] = 2  # the "up" filter: each row minus the row above
-    filtered[0, 1:] = rows[0]
-    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    chunks = (
-        b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0),
-        b"IDAT" + isal_zlib.compress(filtered.data, 1),
-        b"IEND",
-    )
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", isal_zlib.crc32(chunk))
-        for chunk in chunks
-    )

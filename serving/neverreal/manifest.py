@@ -55,3 +55,6 @@ class Manifest(BaseModel):
     classifiers: dict[Arm, ClassifierCard]
     warnings: list[str] = []
     files: dict[str, str]  # name -> SHA-256
+
+    def as_file(self) -> bytes:
+        return self.model_dump_json(indent=2).encode() + b"\n"

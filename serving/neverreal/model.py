@@ -74,6 +74,12 @@ class Model:
     ) -> list[Prediction]:
         """As `classify`, in batches and on every core."""
         self.check_classifier(classifier)
+        lone_array = isinstance(images, np.ndarray) and images.ndim != 4
+        if lone_array or isinstance(images, str | bytes | os.PathLike | Image.Image):
+            raise InvalidRequest(
+                "classify_many takes a list of images, or an array (count, height, width, 3). "
+                "For one image, use classify."
+            )
 
         def classify(batch: list[Source]) -> list[Prediction]:
             return self.predict(np.stack([self._prepare(image) for image in batch]), classifier)
@@ -84,6 +90,7 @@ class Model:
 
     def class_index(self, label: str) -> int:
         """Matches in any letter case, and however accents were typed."""
+        label = str(label)  # classes may be named by numbers
         if label in self.classes:
             return self.classes.index(label)
         matches = [i for i, name in enumerate(self.classes) if _folded(name) == _folded(label)]
@@ -129,6 +136,8 @@ class Model:
         if isinstance(image, str | os.PathLike):
             try:
                 return decode(Path(image).read_bytes(), self.image_size)
+            except OSError as error:
+                raise InvalidRequest(f"Cannot read {image}: {error.strerror}.") from None
             except ImageError as error:
                 raise type(error)(f"{image}: {error}") from None
         if isinstance(image, Image.Image):

@@ -15,7 +15,7 @@ from PIL import Image
 from neverreal.errors import NeverrealError
 from neverreal.images import decode
 from neverreal_training.data import reading
-from neverreal_training.data.load import load_dataset, load_synthetic, read_synthetic
+from neverreal_training.data.load import load_dataset, read_synthetic
 
 
 @pytest.fixture
@@ -198,12 +198,8 @@ def test_synthetic_images_take_the_photographs_labels(tmp_path, draw_folder):
     images, problems = read_synthetic(tmp_path, ("banana", "apple"), 32)
     assert counts(images) == [2, 3]
     assert "apple/bad.png" in problems[0] and "pear" in problems[1]
-    with pytest.warns(UserWarning):
-        assert np.array_equal(
-            load_synthetic(tmp_path, ("banana", "apple"), 32).pixels, images.pixels
-        )
     with pytest.raises(NeverrealError, match="for orange"):
-        load_synthetic(tmp_path, FRUIT, 32)
+        read_synthetic(tmp_path, FRUIT, 32)
 
 
 def test_processes_load_the_same_from_an_unguarded_script(tiny_folder, tiny_dataset, tmp_path):

@@ -20,7 +20,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.serving.running import serving
 from benchmarks.serving.uploads import FORM_TYPE, as_form
-from neverreal.images import sheet
+from neverreal.png import sheet
 from tests.serving.pictures import LOSSLESS, LOSSY, picture, raw_png, saved
 
 URL = os.environ.get("NEVERREAL_TEST_URL")
@@ -267,3 +267,9 @@ def test_metrics_count_and_callers_cannot_add_series(client):
         ("neverreal_batch_size_count", "classifier"),
     ]:
         assert after[series] == before[series] + 1
+
+
+def test_the_classifier_may_be_a_form_field(client, model):
+    form = {"files": {"file": JPEG}, "data": {"classifier": "real"}}
+    assert_answer(client.post("/classify", **form), model.classify(JPEG, "real"))
+    assert_refused(client.post("/classify?classifier=mixed", **form), 422, "two classifiers")

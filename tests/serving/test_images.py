@@ -7,7 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from neverreal.images import ImageError, ImageTooLarge, NotAnImage, decode, encode_png, sheet
+from neverreal.images import (
+    ImageError,
+    ImageTooLarge,
+    NotAnImage,
+    decode,
+    decoding_cost,
+    open_image,
+    opens_quickly,
+)
+from neverreal.png import encode_png, sheet
 from tests.serving.pictures import GREY, LOSSLESS, LOSSY, grey, picture, raw_png, saved
 
 CLEAN = decode(saved(picture(), "PNG"), 64)
@@ -73,6 +82,34 @@ def test_other_files_are_not_images(data):
 def test_too_many_pixels_are_refused_from_the_header(size):
     with pytest.raises(ImageTooLarge, match="80 megapixels"):
         decode(raw_png(*size), 64)
+
+
+def test_endless_scans_and_profiles_are_refused():
+    jpeg = saved(picture(), "JPEG", progressive=True)
+    last_scan = jpeg[jpeg.rindex(b"\xff\xda") : -2]
+    with pytest.raises(ImageError, match="over 100 scans"):
+        decode(jpeg[:-2] + last_scan * 100 + jpeg[-2:], 64)
+    png = saved(picture(), "PNG", icc_profile=bytes(10))
+    profile = png[33 : png.index(b"IDAT") - 4]
+    with pytest.raises(ImageError, match="colour profile"):
+        decode(png[:33] + profile * 9 + png[33:], 64)
+
+
+def test_only_a_jpeg_of_one_scan_counts_as_cheap():
+    pixels = picture().width * picture().height
+    baseline = saved(picture(), "JPEG")
+    start = baseline.index(b"\xff\xda")
+    by_component = baseline[:start] + b"\xff\xda\x00\x08\x01\x01\x00\x00\x3f\x00" + bytes(99)
+    phone = saved(picture(), "MPO", save_all=True, append_images=[picture()])
+    for data in (baseline, saved(grey(), "JPEG"), phone):
+        assert decoding_cost(open_image(data)) == pixels // 8
+    for data in (saved(picture(), "JPEG", progressive=True), by_component):
+        assert decoding_cost(open_image(data)) == pixels
+
+
+def test_kinds_that_can_be_slow_to_open_are_known_by_their_bytes():
+    quick = [kind for kind in KINDS if opens_quickly(saved(picture().reduce(16), kind))]
+    assert quick == ["JPEG", "PNG", "WEBP"]
 
 
 def test_a_header_of_endless_junk_is_given_up():

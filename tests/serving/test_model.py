@@ -129,3 +129,16 @@ def test_a_file_that_is_no_network_is_named(copy_model):
 def test_a_run_folder_stands_for_its_model(copy_model):
     folder = copy_model()
     assert neverreal.load(folder.parent).bundle.folder == folder
+
+
+@pytest.mark.parametrize("lone", ["photos", b"bytes", np.zeros((64, 64, 3), np.uint8)])
+def test_one_image_is_not_taken_for_many(model, lone):
+    with pytest.raises(NeverrealError, match="use classify"):
+        model.classify_many(lone)
+
+
+def test_a_missing_file_and_a_number_as_label_are_named(model):
+    with pytest.raises(NeverrealError, match=r"Cannot read nope\.png"):
+        model.classify("nope.png")
+    with pytest.raises(NeverrealError, match="Unknown label '0'"):
+        model.generate(0)

@@ -2,16 +2,19 @@
 
 import asyncio
 import json
+import socket
 import sys
 import threading
 
 import pytest
+import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
+from uvicorn.server import ServerState
 
 from benchmarks.serving import faults
 from benchmarks.serving.running import alive, serving, wait_for
 from neverreal import Model
-from neverreal.api import app, engine, uploads
+from neverreal.api import app, engine, protocol, uploads
 from neverreal.api.limits import Budget, Claim
 from neverreal.api.tally import Tally
 from neverreal.errors import Unavailable
@@ -49,15 +52,13 @@ def build(model):
     engines[0].close()
 
 
-async def call(service, target, body=None, finished=True, reads=True):
+async def call(service, target, body=None, finished=True):
     path, _, query = target.partition("?")
     scope = {"type": "http", "path": path, "query_string": query.encode(), "headers": []}
     incoming, sent = asyncio.Queue(), []
     incoming.put_nowait({"type": "http.request", "body": body, "more_body": not finished})
 
     async def send(message):
-        if len(sent) > 1 and not reads:
-            await asyncio.Event().wait()
         sent.append(message)
 
     await service({**scope, "method": "POST" if body else "GET"}, incoming.get, send)
@@ -110,17 +111,39 @@ def test_overload_is_refused_at_once_and_passes(build, monkeypatch, module, limi
 
 def test_stalled_callers_give_their_memory_back(build, monkeypatch):
     monkeypatch.setattr(uploads, "STALL_SECONDS", 0.01)
-    monkeypatch.setattr(app, "STALL_SECONDS", 0.01)
-    monkeypatch.setattr(app, "_PIECE_BYTES", 100)
     monkeypatch.setattr(app, "BYTES_IN_HAND", 30_000)
     service, _ = build()
 
     async def scenario():
         for _ in range(2):
             assert (await call(service, "/classify", bytes(20_000), finished=False))[0] == 408
-            assert (await call(service, "/generate?label=apple", reads=False))[0] == 200
 
     asyncio.run(scenario())
+
+
+@pytest.mark.parametrize(
+    "sent", [b"", b"GET / HTTP/1.1\r\nHo", b"GET /generate?label=apple&count=64 HTTP/1.1\r\n\r\n"]
+)
+def test_a_caller_that_neither_sends_nor_reads_is_dropped(build, monkeypatch, sent):
+    monkeypatch.setattr(protocol, "STALL_SECONDS", 0.05)
+    service, networks = build()
+    networks.gate.set()
+    config = uvicorn.Config(service, interface="asgi3", timeout_keep_alive=0.05, log_config=None)
+    state = ServerState()
+
+    async def scenario():
+        ours, theirs = socket.socketpair()
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
+        with theirs:
+            theirs.sendall(sent)
+            await asyncio.get_running_loop().connect_accepted_socket(
+                lambda: protocol.Protocol(config, state, {}), ours
+            )
+            while state.connections or state.tasks:
+                await asyncio.sleep(0.01)
+            assert ours.fileno() == -1
+
+    asyncio.run(asyncio.wait_for(scenario(), 60))
 
 
 def test_readiness_follows_the_networks_and_liveness_does_not(build):

@@ -26,7 +26,7 @@ def test_metrics_tell_a_faithful_sample_from_a_collapsed_and_a_wrong_one():
 
 def test_stored_features_serve_the_probe_and_the_metrics(tiny_dataset, tmp_path):
     seen = np.arange(0, 48, 2)
-    described = describe_photographs(tiny_dataset, "test", CPU, used=seen, quick=True)
+    described = describe_photographs(tiny_dataset, "test", CPU, quick=True)
     if described is None:
         pytest.skip("the pretrained network cannot be downloaded")
     described.save(tmp_path / "features.npz")

@@ -3,11 +3,12 @@ import pytest
 from scipy.stats import binomtest
 
 from benchmarks.intervals import WORLDS, World, simulate
+from neverreal_training.data.units import classes_with_few_groups
 from neverreal_training.study.analysis.intervals import (
     Interval,
     accuracy_interval,
-    classes_with_few_groups,
     difference_interval,
+    narrowest_margin,
     verdict,
 )
 
@@ -59,6 +60,30 @@ def test_a_class_with_few_groups_is_resampled_by_image_and_named():
     assert accuracy_interval(correct, LABELS, groups) == accuracy_interval(correct, LABELS, IMAGES)
     assert classes_with_few_groups(LABELS, groups) == [0, 1, 2]
     assert classes_with_few_groups(LABELS, IMAGES // 100) == []
+
+
+def test_a_class_with_few_groups_leaves_the_others_grouped():
+    labels = np.repeat([0, 1, 2], [500, 500, 8])
+    groups = np.concatenate([IMAGES[:1000] // 100, 10 + np.arange(8) // 2])
+    perfect = np.ones((3, len(labels)), bool)
+    found = difference_interval(perfect, perfect, labels, groups)
+    assert found.high == narrowest_margin(labels, groups) > 0.02
+    assert accuracy_interval(perfect, labels, groups).low < 0.9
+
+
+@pytest.mark.parametrize(
+    ("lost", "expected"), [(4, "inconclusive"), (5, "inconclusive"), (8, "worse")]
+)
+def test_few_images_show_no_more_than_a_sign_test_would(lost, expected):
+    images = np.arange(12)
+    found = difference_interval(images >= lost, np.ones(12), images // 4, images)
+    assert verdict(found, 0.01) == expected
+
+
+def test_more_right_answers_never_lower_the_bound():
+    images = np.arange(12)
+    lows = [accuracy_interval(images < right, images // 4, images).low for right in range(13)]
+    assert lows == sorted(lows)
 
 
 def test_one_image_a_class_still_gives_an_interval():

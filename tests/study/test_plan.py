@@ -81,3 +81,5 @@ def test_only_a_long_and_lone_generator_takes_every_core():
     assert threaded(plan("shared", "reference", seeds=[0])) == ["generator-s0"]
     assert threaded(plan("shared", "reference")) == []
     assert threaded(plan("shared", "fast", seeds=[0])) == []
+    for recipe, expected in (("fast", []), ("best", ["generator-s0"])):
+        assert threaded(plan_model(Settings(RECIPES[recipe], "shared"), FRUIT, None, 0)) == expected

@@ -39,11 +39,14 @@ def test_the_documented_examples_run_as_a_script_without_a_main_guard(tiny_folde
     )
     assert ran.returncode == 0, ran.stderr
     assert ran.stdout.count("script starts") == 1
-    audit = read_results(tmp_path / "runs/audit/results.json")
+    audit = read_results(tmp_path / "runs/vendor/results.json")
     assert (audit.protocol, len(audit.cells)) == ("audit", 3)
+    assert {cell.fakes for cell in audit.cells} == {0, 24}
+    assert any("fewer than the photographs" in warning for warning in audit.warnings)
+    assert any("narrower than ±9.3 points" in warning for warning in audit.warnings)
     assert audit.generators[0].test_copy_rate is not None
-    assert (tmp_path / "runs/audit/report.html").exists()
-    assert not (tmp_path / "runs/audit/model").exists()
+    assert (tmp_path / "runs/vendor/report.html").exists()
+    assert not (tmp_path / "runs/vendor/model").exists()
 
 
 @pytest.fixture(scope="module")

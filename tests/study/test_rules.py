@@ -154,11 +154,10 @@ def test_shared_sets_as_many_fakes_against_the_photographs(dataset, root, given)
     assert counts(photographs) == counts(fakes) == [8, 8, 6]
 
 
-def test_an_audit_learns_from_the_images_given(dataset, root, given):
+def test_an_audit_learns_from_all_the_images_given(dataset, root, given):
     synthetic = as_noise(dataset.test)
     _, fakes = arms(AUDIT, Inputs(dataset, synthetic), root, given)
-    assert counts(fakes) == [8, 8, 8]
-    assert {fake.tobytes() for fake in fakes.pixels} <= {one.tobytes() for one in synthetic.pixels}
+    assert np.array_equal(fakes.pixels, synthetic.pixels)
 
 
 def test_options_reach_every_job(dataset, root, given):

@@ -17,7 +17,7 @@ from neverreal_training.study.work import Receipt, Settings, Task
 LABELS = np.repeat(np.arange(3), 400)
 SETTINGS = Settings(RECIPES["fast"], "matched")
 STUDY = plan_study(SETTINGS, LABELS, [100, 400], [0, 1])
-MODEL = plan_model(SETTINGS, LABELS, 400, 0)
+MODEL = plan_model(Settings(RECIPES["best"], "matched"), LABELS, 400, 0)
 
 
 class Queue:

@@ -18,6 +18,8 @@ from neverreal_training.gan.trained import TrainedGenerator
 from neverreal_training.models.classifier import Classifier
 from neverreal_training.recipes import Recipe
 from neverreal_training.study.analysis.intervals import accuracy_interval
+from neverreal_training.study.analysis.runs import scored_images
+from neverreal_training.study.results import Split
 
 LEARNED_FROM: dict[Arm, str] = {
     "synthetic": "generated images only",
@@ -34,6 +36,7 @@ def export_model(
     seed: int,
     generator_folder: Path,
     classifier_folders: Mapping[Arm, Path],
+    split: Split = "test",
 ) -> Manifest:
     generator = TrainedGenerator.load(generator_folder, torch.device("cpu"))
     noise_size = generator.module.prior.noise_size
@@ -52,7 +55,7 @@ def export_model(
             fakes=served.fakes,
             composed_scenes=served.composed_scenes,
             familiar_below=FAMILIAR_BELOW if served.composed_scenes else None,
-            accuracies={"test": _accuracy(served.module, dataset.test)},
+            accuracies={split: _accuracy(served.module, scored_images(dataset, split))},
         )
 
     manifest = Manifest(
@@ -68,7 +71,7 @@ def export_model(
         warnings=generator.warnings_for(dataset.classes),
         files={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     )
-    _write_folder(out, files | {MANIFEST: manifest.model_dump_json(indent=2).encode() + b"\n"})
+    _write_folder(out, files | {MANIFEST: manifest.as_file()})
     return manifest
 
 

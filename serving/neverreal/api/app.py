@@ -1,6 +1,5 @@
 """The ASGI application: every request's path through key, route, errors, metrics and log."""
 
-import asyncio
 import hashlib
 import hmac
 import logging
@@ -13,7 +12,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from neverreal.api.engine import Engine
-from neverreal.api.limits import BYTES_IN_HAND, STALL_SECONDS, Budget, Claim
+from neverreal.api.limits import BYTES_IN_HAND, Budget, Claim
 from neverreal.api.metrics import CALLER_LEFT, OTHER_ROUTE
 from neverreal.api.routes import json_response, routes
 from neverreal.api.statuses import status_of
@@ -105,7 +104,4 @@ async def _send(response: Response, send: Send, keep_open: bool) -> None:
     for offset in range(0, len(body), _PIECE_BYTES):
         end = offset + _PIECE_BYTES
         piece = {"body": body[offset:end], "more_body": keep_open or end < len(body)}
-        try:
-            await asyncio.wait_for(send({"type": "http.response.body", **piece}), STALL_SECONDS)
-        except TimeoutError:
-            return  # uvicorn closes a connection whose reply is unfinished
+        await send({"type": "http.response.body", **piece})

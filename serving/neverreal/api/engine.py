@@ -12,7 +12,7 @@ from neverreal.api.batcher import Batcher
 from neverreal.api.limits import PIXELS_IN_HAND, REQUESTS_IN_HAND, Budget, Claim
 from neverreal.api.metrics import ModelMetrics
 from neverreal.formats import Format, encode_reply
-from neverreal.images import ImageError, Picture, open_image, square
+from neverreal.images import ImageError, Picture, decoding_cost, open_image, opens_quickly, square
 from neverreal.manifest import Arm
 from neverreal.model import Model, Prediction
 from neverreal.runtime import rehearse
@@ -23,7 +23,6 @@ Result = TypeVar("Result")
 SMALL_BYTES = 512 * 2**10
 _SMALL_PIXELS = 300_000
 _SMALL_COUNT = 4
-_QUICK_FORMATS = ("JPEG", "MPO", "PNG", "WEBP", "GIF")
 _GIANT_PIXELS = 16_000_000  # decoded one at a time: each can take hundreds of megabytes
 
 
@@ -43,7 +42,8 @@ class Engine:
         self._threads = threads
         self._small = Batcher(0 if inline else threads, largest=16)
         self._large = ThreadPoolExecutor(threads)
-        self._giant = ThreadPoolExecutor(1)
+        self._decoders = ThreadPoolExecutor(threads // processes + 1)
+        self._giants = Budget(1, processes)
         self._rehearsals = ThreadPoolExecutor(1)
         self._rehearsal: asyncio.Future[None] | None = None
         self._requests = Budget(REQUESTS_IN_HAND, processes)
@@ -51,7 +51,7 @@ class Engine:
 
     async def classify(self, data: bytes, arm: Arm) -> Prediction:
         with Claim(self._requests, 1):
-            if len(data) > SMALL_BYTES:
+            if len(data) > SMALL_BYTES or not opens_quickly(data):
                 outcome = await self._apart(open_image, data)
             else:
                 outcome = await self._small.submit(self._classify_batch, arm, data)
@@ -80,7 +80,7 @@ class Engine:
 
     def close(self) -> None:
         self._small.close()
-        for pool in (self._large, self._giant, self._rehearsals):
+        for pool in (self._large, self._decoders, self._rehearsals):
             pool.shutdown(wait=False, cancel_futures=True)
 
     def _classify_batch(self, arm: Arm, items: list[bytes | Picture]) -> list[Any]:
@@ -99,7 +99,7 @@ class Engine:
             return item
         try:
             image = open_image(item)
-            if image.format not in _QUICK_FORMATS or _decoding_cost(image) > _SMALL_PIXELS:
+            if decoding_cost(image) > _SMALL_PIXELS:
                 return image
             return square(image, self.model.image_size)
         except ImageError as error:
@@ -112,10 +112,11 @@ class Engine:
             finally:
                 image.close()  # frees the full-size pixels before the next picture starts
 
-        cost = _decoding_cost(image)
-        with Claim(self._pixels, cost):
-            pool = self._giant if cost > _GIANT_PIXELS else self._large
-            return await asyncio.get_running_loop().run_in_executor(pool, decode)
+        cost = decoding_cost(image)
+        with Claim(self._pixels, cost), Claim(self._giants) as turn:
+            if cost > _GIANT_PIXELS:
+                await turn.wait_for(1)
+            return await asyncio.get_running_loop().run_in_executor(self._decoders, decode)
 
     def _generate_batch(self, _: None, orders: list[Order]) -> list[bytes]:
         pixels = self._draw(orders)
@@ -148,9 +149,3 @@ class Engine:
 
     def _apart(self, function: Callable[..., Result], *arguments: Any) -> "asyncio.Future[Result]":
         return asyncio.get_running_loop().run_in_executor(self._large, function, *arguments)
-
-
-def _decoding_cost(image: Image.Image) -> int:
-    """In pixels. A baseline JPEG is never held at full size, and takes about an eighth as long."""
-    baseline = image.format in ("JPEG", "MPO") and not image.info.get("progressive")
-    return image.width * image.height // (8 if baseline else 1)

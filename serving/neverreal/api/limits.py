@@ -1,5 +1,6 @@
 """What one request may ask for, and how much work the service holds before it refuses more."""
 
+import asyncio
 from types import TracebackType
 
 from neverreal.api.tally import Tally
@@ -21,6 +22,9 @@ class Budget:
         self.total = total
         self.taken = Tally(1, processes)
 
+    def has(self, amount: int) -> bool:
+        return self.taken.total(0) + amount <= self.total
+
 
 class Claim:
     """One request's part of a budget, given back when the `with` block ends."""
@@ -31,8 +35,13 @@ class Claim:
         if amount:
             self.add(amount)
 
+    async def wait_for(self, amount: int) -> None:
+        while not self._budget.has(amount):
+            await asyncio.sleep(0.01)  # another process may hold it, and cannot wake this one
+        self.add(amount)
+
     def add(self, amount: int) -> None:
-        if self._budget.taken.total(0) + amount > self._budget.total:
+        if not self._budget.has(amount):
             raise Unavailable("The service is overloaded; try again in a second.")
         self._budget.taken.add(0, amount)
         self._held += amount

@@ -1,8 +1,11 @@
-"""uvicorn's HTTP protocol, with a limit on headers and without its loss of a body to `Upgrade`."""
+"""uvicorn's HTTP protocol, with the limits that it lacks, and no body lost to `Upgrade`."""
 
+import asyncio
 import re
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from neverreal.api.limits import STALL_SECONDS
 
 # Generous, because the read that starts a head can also hold the end of the previous request.
 _MAX_HEAD_BYTES = 512 * 2**10
@@ -12,6 +15,33 @@ _UPGRADE = re.compile(rb"\r\nupgrade:[^\r]*(?=\r\n)", re.IGNORECASE)
 class Protocol(HttpToolsProtocol):
     _in_body = False
     _head_bytes = 0
+    _head_deadline: asyncio.TimerHandle | None = None
+    _write_deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._expect_head()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        _cancel(self._head_deadline)
+        _cancel(self._write_deadline)
+        super().connection_lost(exc)
+
+    def pause_writing(self) -> None:
+        # Closing would wait for the caller to read the rest, which it may never do.
+        self._write_deadline = self.loop.call_later(STALL_SECONDS, self.transport.abort)
+        super().pause_writing()
+
+    def resume_writing(self) -> None:
+        _cancel(self._write_deadline)
+        super().resume_writing()
+
+    def _expect_head(self) -> None:
+        """uvicorn's own time limit covers only the silence after a reply."""
+        if self._head_deadline is None:
+            self._head_deadline = self.loop.call_later(
+                self.timeout_keep_alive, self.transport.close
+            )
 
     def data_received(self, data: bytes) -> None:
         if not self._in_body:
@@ -23,11 +53,19 @@ class Protocol(HttpToolsProtocol):
         super().data_received(data)
         if self._head_bytes > _MAX_HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response("The request's headers are too large.")
+        elif self._head_bytes:
+            self._expect_head()
 
     def on_headers_complete(self) -> None:
-        self._in_body, self._head_bytes = True, 0
+        _cancel(self._head_deadline)
+        self._in_body, self._head_bytes, self._head_deadline = True, 0, None
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:
         self._in_body = False
         super().on_message_complete()
+
+
+def _cancel(deadline: asyncio.TimerHandle | None) -> None:
+    if deadline:
+        deadline.cancel()

@@ -15,7 +15,7 @@ from neverreal.api.engine import SMALL_BYTES, Engine, Order
 from neverreal.api.limits import MAX_JSON_BYTES, MAX_UPLOAD_BYTES, Claim
 from neverreal.api.metrics import Exposition, RequestMetrics
 from neverreal.api.schema import Limits, ModelCard, openapi
-from neverreal.api.uploads import read_body, uploaded_file
+from neverreal.api.uploads import read_body, read_upload
 from neverreal.errors import InvalidRequest, Unavailable
 from neverreal.formats import MEDIA_TYPES, GenerateRequest, parse_request
 from neverreal.noise import resolve_seed
@@ -76,15 +76,17 @@ def json_response(
 
 
 async def _classify(engine: Engine, request: Request, memory: Claim) -> Response:
-    arm = engine.model.check_classifier(
-        _query(request, ("classifier",)).get("classifier", "synthetic")
-    )
+    query = _query(request, ("classifier",))
     body = await read_body(request, MAX_UPLOAD_BYTES, memory)
     content_type = request.headers.get("content-type", "")
     if len(body) > SMALL_BYTES:
-        body = await asyncio.to_thread(uploaded_file, body, content_type)
+        body, named = await asyncio.to_thread(read_upload, body, content_type)
     else:
-        body = uploaded_file(body, content_type)
+        body, named = read_upload(body, content_type)
+    chosen, *others = {*query.values(), *named} or {"synthetic"}
+    if others:
+        raise InvalidRequest("The request names two classifiers; give `classifier` once.")
+    arm = engine.model.check_classifier(chosen)
     return json_response(vars(await engine.classify(body, arm)))
 
 

@@ -48,7 +48,7 @@ def listen(claimed: socket.socket, count: int) -> list[socket.socket]:
             for _ in range(count)
         ]
     except OSError as error:
-        raise _cannot_listen(*address[:2], error) from None
+        raise _cannot_listen(address[0], address[1], error) from None
 
 
 def url_of(listener: socket.socket) -> str:

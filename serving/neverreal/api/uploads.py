@@ -59,17 +59,17 @@ def _too_large(limit: int) -> HTTPException:
     return HTTPException(413, f"The body is too large: the limit is {stated}. Send a smaller one.")
 
 
-def uploaded_file(body: bytes, content_type: str) -> bytes:
-    """The form's `file` field, or the body itself when it is no form, whatever its type claims."""
+def read_upload(body: bytes, content_type: str) -> tuple[bytes, list[str]]:
+    """A form's `file` and `classifier` fields. What is no form, whatever its type, is the file."""
     if not content_type.lower().startswith("multipart/"):
-        return body
+        return body, []
     boundary = parse_options_header(content_type)[1].get(b"boundary")
     if not boundary and body.startswith(b"--"):
         raise HTTPException(
             400, "The Content-Type has no multipart boundary; let your client set that header."
         )
     if not boundary or b"--" + boundary not in body[:4096]:
-        return body
+        return body, []
     form = _Form()
     try:
         MultipartParser(boundary, form.callbacks()).write(body)  # type: ignore[arg-type]
@@ -77,12 +77,12 @@ def uploaded_file(body: bytes, content_type: str) -> bytes:
         raise HTTPException(400, f"The multipart form is malformed: {error}") from None
     if not form.complete:
         raise HTTPException(400, "The multipart form is truncated; send it again.")
-    files = [pieces for name, pieces in form.parts if name == b"file"]
+    files = form.values(b"file")
     if len(files) != 1:
         raise HTTPException(
             422, f"The form has {len(files)} fields named `file`; send the image in exactly one."
         )
-    return b"".join(files[0])
+    return files[0], [name[:100].decode(errors="replace") for name in form.values(b"classifier")]
 
 
 class _Form:
@@ -93,6 +93,9 @@ class _Form:
         self.complete = False
         self._header = self._value = b""
         self._name: bytes | None = None
+
+    def values(self, field: bytes) -> list[bytes]:
+        return [b"".join(pieces) for name, pieces in self.parts if name == field]
 
     def callbacks(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in vars(_Form) if name.startswith("on_")}

@@ -68,7 +68,8 @@ def _install_advice(error: ModuleNotFoundError) -> str:
     module = (error.name or "").partition(".")[0]
     if module not in _EXTRA_BY_MODULE:
         raise error
-    return f"This needs {module}: run `pip install 'neverreal[{_EXTRA_BY_MODULE[module]}]'`."
+    install = f"pip install 'neverreal[{_EXTRA_BY_MODULE[module]}]'"
+    return f"This needs {module}: run `make setup` in a checkout, or else `{install}`."
 
 
 def _unavailable(name: str, advice: str) -> click.Command:

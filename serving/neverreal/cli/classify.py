@@ -11,6 +11,7 @@ import click
 
 from neverreal.cli import options
 from neverreal.errors import NeverrealError
+from neverreal.terminal import printable
 
 if TYPE_CHECKING:
     from neverreal.manifest import Arm
@@ -64,13 +65,13 @@ def classify(
         found = True
         if isinstance(outcome, str):
             failed = True
-            click.echo(options.printable(f"Error: {path}: {outcome}"), err=True)
+            click.echo(printable(f"Error: {path}: {outcome}"), err=True)
         elif as_json:
             click.echo(json.dumps({"path": str(path), **asdict(outcome)}))
         else:
             fields = (path, outcome.label, f"{outcome.probabilities[outcome.label]:.1%}")
             doubt = ("unfamiliar",) if outcome.familiar is False else ()
-            click.echo("\t".join(map(options.printable, (*fields, *doubt))))
+            click.echo("\t".join(map(printable, (*fields, *doubt))))
     if not found:
         raise NeverrealError(f"There are no images in {', '.join(map(str, paths))}.")
     if failed:

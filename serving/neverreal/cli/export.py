@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from neverreal.cli import options
+from neverreal.terminal import printable
 
 if TYPE_CHECKING:
     from neverreal.runtime import Device, Runtime
@@ -16,9 +17,12 @@ if TYPE_CHECKING:
 @click.option(
     "--out", required=True, type=click.Path(file_okay=False, path_type=Path), metavar="DIR"
 )
+@options.model
 @options.runtime
 @options.device
-def export(model: Path | None, out: Path, runtime: "Runtime", device: "Device") -> None:
+def export(
+    model: Path | None, folder: Path | None, out: Path, runtime: "Runtime", device: "Device"
+) -> None:
     """Write .mar archives for your own TorchServe.
 
     MODEL is a model folder, by default the shipped fruit model.
@@ -26,8 +30,8 @@ def export(model: Path | None, out: Path, runtime: "Runtime", device: "Device") 
     from neverreal.bundle import open_bundle
     from neverreal.torchserve.archives import REQUIREMENTS, write_archive
 
-    bundle = open_bundle(model)
+    bundle = open_bundle(model or folder)
     for name in ("generate", "classify"):
         path = write_archive(bundle, name, out, runtime, device)
-        click.echo(f"Wrote {options.printable(path)}, which answers at /predictions/{name}")
+        click.echo(f"Wrote {printable(path)}, which answers at /predictions/{name}")
     click.echo(f"TorchServe's Python must be 3.11 or later, with: {' '.join(REQUIREMENTS)}")

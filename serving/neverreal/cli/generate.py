@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from neverreal.cli import options
+from neverreal.terminal import printable
 
 if TYPE_CHECKING:
     from neverreal.runtime import Device, Runtime
@@ -41,10 +42,10 @@ def generate(
     from neverreal.cores import available_cores
     from neverreal.files import write_atomically
     from neverreal.formats import image_name
-    from neverreal.images import encode_png
     from neverreal.model import load
     from neverreal.noise import resolve_seed
     from neverreal.parallel import ordered_map
+    from neverreal.png import encode_png
 
     chosen_seed = resolve_seed(seed)
     model = load(folder, runtime, device)
@@ -63,4 +64,4 @@ def generate(
         for written in ordered_map(write, model.batches(count), available_cores()):
             progress.update(written)
     images = "1 image" if count == 1 else f"{count:,} images"
-    click.echo(f"Wrote {images} of seed {chosen_seed} to {options.printable(destination)}")
+    click.echo(f"Wrote {images} of seed {chosen_seed} to {printable(destination)}")

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from neverreal.cores import ONE_THREAD
+
 model = click.option(
     "--model",
     "folder",
@@ -30,9 +32,4 @@ device = click.option(
 
 def one_thread_a_call() -> None:
     """Call before NumPy or torch loads: their own pools would fight our thread for each core."""
-    os.environ["OMP_NUM_THREADS"] = "1"
-
-
-def printable(text: object) -> str:
-    """Escapes what a terminal would act on in a file or class name."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(text))
+    os.environ.update(ONE_THREAD)

@@ -55,9 +55,11 @@ def check(data: Path) -> None:
     DATA is a folder, zip or tar of <class>/… or {train,val,test}/<class>/…. Nothing is changed.
     """
     from neverreal_training.data import sizes
-    from neverreal_training.data.progress import load_with_progress
+    from neverreal_training.data.load import load_dataset
+    from neverreal_training.data.progress import reading_bar
 
-    dataset = load_with_progress(data)
+    with reading_bar() as progress:
+        dataset = load_dataset(data, progress=progress)
     _show_contents(dataset)
     defaults = sizes.default_sizes(dataset)
     click.echo(f"Default sizes: {', '.join(map(str, defaults))} images per class.")

@@ -79,7 +79,11 @@ _where_to_run = _all_of(
     click.option(
         "--workers", type=int, help="Jobs at once.", show_default="one a core, or six on a GPU"
     ),
-    click.option("--ray", metavar="ADDRESS|local", help="Run the jobs on a Ray cluster."),
+    click.option(
+        "--ray",
+        metavar="ADDRESS|local",
+        help="Run the jobs on a Ray cluster; auto finds a running one.",
+    ),
 )
 
 _HELP = {

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -70,13 +69,6 @@ def load_dataset(path: Path, size: int = 64, progress: Progress | None = None) -
         warnings=(*unreadable, *layout.warnings, *promoted, *renamed, *conflicts, *splitting),
         credit=printable(origin.credit),
     )
-
-
-def load_synthetic(path: Path, classes: Sequence[str], size: int) -> Images:
-    images, problems = read_synthetic(path, classes, size)
-    for problem in problems:
-        warnings.warn(problem, stacklevel=2)
-    return images
 
 
 def read_synthetic(

@@ -1,18 +1,18 @@
-"""Loading with a progress bar, for commands."""
+"""A progress bar for reading images."""
 
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+import rich.progress
 from rich.console import Console
-from rich.progress import Progress
 
-from neverreal_training.data.dataset import Dataset
-from neverreal_training.data.load import load_dataset
+from neverreal_training.data.reading import Progress
 
 
-def load_with_progress(path: Path, size: int = 64) -> Dataset:
+@contextmanager
+def reading_bar(quiet: bool = False) -> Iterator[Progress]:
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    hidden = quiet or not console.is_terminal
+    with rich.progress.Progress(console=console, transient=True, disable=hidden) as bar:
         task = bar.add_task("Reading images", total=None)
-        return load_dataset(
-            path, size, lambda done, total: bar.update(task, completed=done, total=total)
-        )
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from neverreal_training.data.dataset import Dataset, Images, Indices
-from neverreal_training.data.splits import MIN_GROUPS
+from neverreal_training.data.units import classes_with_few_groups, units_of
 from neverreal_training.data.wording import some
 
 _LADDER = (10, 25, 50, 100, 200, 400, 800)
@@ -49,15 +49,24 @@ def size_warnings(dataset: Dataset, sizes: Sequence[int]) -> list[str]:
     ]
 
 
+def outnumbered_warnings(dataset: Dataset, synthetic: Images, sizes: Sequence[int]) -> list[str]:
+    """Names the classes in which an audit sets fewer fakes against more photographs."""
+    photographs = np.minimum(class_counts(dataset.train, len(dataset.classes)), max(sizes))
+    fakes = class_counts(synthetic, len(dataset.classes))
+    short = [f"{dataset.classes[i]} ({fakes[i]:,})" for i in np.flatnonzero(fakes < photographs)]
+    if not short:
+        return []
+    return [
+        f"At {max(sizes)} per class the synthetic images are fewer than the photographs, which "
+        f"counts against them: {some(short, 10)}."
+    ]
+
+
 def group_warnings(dataset: Dataset) -> list[str]:
     """Names the classes whose test images cannot speak for new specimens."""
     test = dataset.test
     shared = np.unique(test.labels[np.isin(test.groups, dataset.train.groups)])
-    few = [
-        name
-        for label, name in enumerate(dataset.classes)
-        if len(np.unique(test.groups[test.labels == label])) < MIN_GROUPS
-    ]
+    few = [dataset.classes[label] for label in classes_with_few_groups(test.labels, test.groups)]
     warnings = []
     if len(shared):
         warnings.append(
@@ -85,9 +94,4 @@ def smallest_difference(dataset: Dataset) -> float:
 
 
 def independent_test_units(dataset: Dataset) -> int:
-    units = 0
-    for label in range(len(dataset.classes)):
-        groups = dataset.test.groups[dataset.test.labels == label]
-        distinct = len(np.unique(groups))
-        units += distinct if distinct >= MIN_GROUPS else len(groups)
-    return units
+    return int(units_of(dataset.test.labels, dataset.test.groups).max()) + 1

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from neverreal.errors import NeverrealError
 from neverreal_training.data.duplicates import Photo, clusters, resaved_pairs
 from neverreal_training.data.layout import Split
+from neverreal_training.data.units import MIN_GROUPS
 from neverreal_training.data.wording import counted, some
 
 MIN_TRAIN = 4
-MIN_GROUPS = 5
 TEST_SHARE = 0.2
 # No arm trains or is scored on `val`, so it is made only when every class can spare it.
 VAL_SHARE = 0.05

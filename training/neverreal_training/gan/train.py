@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from neverreal.files import write_atomically
-from neverreal.images import encode_png, sheet
+from neverreal.png import encode_png, sheet
 from neverreal_training.batches import ClassBalancedPool
 from neverreal_training.data.dataset import Images
 from neverreal_training.gan.collapse import SAMPLE, collapse_warnings

@@ -54,7 +54,7 @@ class Context:
         if self.settings.protocol == "matched":
             return self.all_fakes()
         if (synthetic := self.inputs.synthetic) is not None:
-            return synthetic.take(draw(synthetic.labels, self.size, self.job.seed))
+            return synthetic
         counts = np.bincount(self.inputs.dataset.train.labels[self.chosen])
         fakes = self.generator().draw(self.size, self.job.seed)
         return fakes.take(first_of_each(fakes.labels, counts))

@@ -182,6 +182,7 @@ def _export(context: Context) -> None:
         context.job.seed,
         context.folder_of("generator"),
         {need.arm: folder.with_name(need.name) for need in context.task.needs if need.arm},
+        context.settings.split,
     )
 
 

@@ -1,7 +1,7 @@
 """What a user asks for. The fields are the command line's options."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral
 from os import PathLike
@@ -94,7 +94,9 @@ class Study(Options):
         if self.seeds is not None:
             _whole_number("seeds", self.seeds, 1, MOST_SEEDS)
         if self.sizes is not None:
-            for size in self.sizes if len(self.sizes) else [None]:
+            if not isinstance(self.sizes, Collection) or not len(self.sizes):
+                raise NeverrealError(f"--sizes is a list such as [100, 200], not {self.sizes!r}.")
+            for size in self.sizes:
                 _whole_number("sizes", size, 2, 10**9)
         if not 0 < self.margin < 100:
             raise NeverrealError(

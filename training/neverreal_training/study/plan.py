@@ -8,8 +8,8 @@ from neverreal_training.data.dataset import Indices
 from neverreal_training.study.draws import draw
 from neverreal_training.study.work import Settings, Task
 
-# Below this a study's only generator keeps to one thread, so that it is the same generator
-# as in a study with more seeds or sizes.
+# Below this even a run's only generator keeps to one thread: its steps are too small to gain from
+# more, and it is then the same generator as in a study with more seeds or sizes.
 _THREADED_FROM_SECONDS = 20 * 60
 
 _FEATURE_SECONDS_PER_IMAGE = 0.004
@@ -44,14 +44,14 @@ def plan_study(
             tasks.append(Task("probe", _PROBE_SECONDS, size, seed, needs=(features,)))
     tasks = list({task.name: task for task in tasks}.values())
     generators = [task for task in tasks if task.kind == "generator"]
-    if len(generators) == 1 and generators[0].cost > _THREADED_FROM_SECONDS:
-        tasks[tasks.index(generators[0])] = replace(generators[0], threaded=True)
+    if len(generators) == 1:
+        tasks[tasks.index(generators[0])] = _alone(generators[0])
     return tasks
 
 
 def plan_model(settings: Settings, labels: Indices, size: int | None, seed: int) -> list[Task]:
     """A generator, the served classifiers and, last, their export."""
-    generator = replace(_generator(settings, labels, size, seed), threaded=True)
+    generator = _alone(_generator(settings, labels, size, seed))
     cost = settings.recipe.served.cost()
     served = [
         Task("served", cost, generator.size, seed, arm, () if arm == "real" else (generator,))
@@ -69,6 +69,10 @@ def longest_first(tasks: Iterable[Task]) -> list[Task]:
         for need in task.needs:
             chain[need.name] = max(chain.get(need.name, 0), need.cost + chain[task.name])
     return sorted(tasks, key=lambda task: -chain[task.name])
+
+
+def _alone(generator: Task) -> Task:
+    return replace(generator, threaded=generator.cost > _THREADED_FROM_SECONDS)
 
 
 def _generator(settings: Settings, labels: Indices, size: int | None, seed: int) -> Task:

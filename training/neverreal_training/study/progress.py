@@ -10,6 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from neverreal.terminal import printable
 from neverreal_training.study.work import Task
 
 _FIRST_LINE_SECONDS = 2.0
@@ -19,8 +20,7 @@ _JOBS_NAMED = 3
 
 def say(console: Console, text: str, style: str | None = None) -> None:
     """Print names and paths as they are: no markup, no wrapping, no control codes."""
-    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    console.print(Text(printable, style or ""), soft_wrap=True)
+    console.print(Text(printable(text), style or ""), soft_wrap=True)
 
 
 def print_settings(console: Console, settings: Mapping[str, object]) -> None:

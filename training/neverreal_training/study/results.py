@@ -4,6 +4,7 @@ A record is a pydantic model: `model_dump_json()` stores it and `model_validate_
 Accuracies, differences and rates are fractions.
 """
 
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -162,7 +163,8 @@ class DataChecks(BaseModel):
 class Results(Setup):
     format: int = FORMAT
     version: str
-    answer: str
+    answer: str  # can fakes replace the photographs?
+    mixed_answer: str  # does adding them help?
     dataset: DatasetSummary
     cells: list[Cell]
     comparisons: list[Comparison]
@@ -176,7 +178,10 @@ class Results(Setup):
     notes: list[str]  # what the protocol and the intervals do and do not cover
 
     def cell(self, size: int, arm: Learner) -> Cell:
-        return {(cell.size, cell.arm): cell for cell in self.cells + self.probe}[size, arm]
+        for cell in self.cells + self.probe:
+            if (cell.size, cell.arm) == (size, arm):
+                return cell
+        raise NeverrealError(f"No {arm!r} cell at size {size!r}: the sizes are {self.sizes}.")
 
     @property
     def sizes(self) -> list[int]:
@@ -187,9 +192,9 @@ class _Stamp(BaseModel):
     format: int
 
 
-def read_results(path: Path) -> Results:
-    content = path.read_bytes()
+def read_results(path: str | PathLike[str]) -> Results:
     try:
+        content = Path(path).read_bytes()
         found = _Stamp.model_validate_json(content).format
         if found > FORMAT:
             raise NeverrealError(
@@ -197,6 +202,10 @@ def read_results(path: Path) -> Results:
                 "upgrade neverreal."
             )
         return Results.model_validate_json(content)
+    except OSError as error:
+        raise NeverrealError(
+            f"Cannot read {path} ({error.strerror}): name a results.json."
+        ) from None
     except ValidationError as error:
         first = error.errors()[0]
         cause = " ".join([*map(str, first["loc"]), first["msg"]])

@@ -1,6 +1,7 @@
 """The three long commands, from the user's options to the files that they leave."""
 
 import hashlib
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -16,14 +17,23 @@ from neverreal.errors import NeverrealError
 from neverreal.manifest import ARMS, Manifest
 from neverreal_training.data.dataset import Dataset, Images
 from neverreal_training.data.load import read_synthetic
-from neverreal_training.data.sizes import class_counts, default_sizes, size_warnings
+from neverreal_training.data.progress import reading_bar
+from neverreal_training.data.sizes import (
+    class_counts,
+    default_sizes,
+    outnumbered_warnings,
+    size_warnings,
+)
 from neverreal_training.recipes import RECIPES
+from neverreal_training.study.analysis.intervals import narrowest_margin
+from neverreal_training.study.analysis.runs import scored_images
 from neverreal_training.study.executors import JOBS_PER_CARD
 from neverreal_training.study.folder import RunFolder
 from neverreal_training.study.options import Study, Training
 from neverreal_training.study.plan import plan_model, plan_study
 from neverreal_training.study.progress import say
 from neverreal_training.study.results import (
+    SPLIT_NAMES,
     DataChecks,
     GeneratorRecord,
     Results,
@@ -134,11 +144,27 @@ def _read(session: Session, study: Study) -> tuple[Inputs, list[int]]:
             f"No class has {sizes[-1]:,} training photographs: give --sizes up to {largest}, "
             "or leave it out."
         )
-    if study.synthetic is None:
-        return Inputs(dataset), sizes
-    synthetic, warnings = read_synthetic(Path(study.synthetic), dataset.classes, study.size)
-    session.folder.require({"--synthetic fingerprint": _fingerprint(synthetic)})
+    synthetic, warnings = None, _out_of_reach(dataset, study)
+    if study.synthetic is not None:
+        with reading_bar(study.quiet) as progress:
+            synthetic, left_out = read_synthetic(
+                Path(study.synthetic), dataset.classes, study.size, progress
+            )
+        session.folder.require({"--synthetic fingerprint": _fingerprint(synthetic)})
+        warnings += [*left_out, *outnumbered_warnings(dataset, synthetic, sizes)]
     return Inputs(replace(dataset, warnings=(*dataset.warnings, *warnings)), synthetic), sizes
+
+
+def _out_of_reach(dataset: Dataset, study: Study) -> list[str]:
+    scored = scored_images(dataset, study.split)
+    points = math.ceil(1000 * narrowest_margin(scored.labels, scored.groups)) / 10
+    if points <= study.margin:
+        return []
+    return [
+        f"With these {len(scored):,} {SPLIT_NAMES[study.split]} images no interval can be narrower "
+        f"than ±{points:g} points, so no arm can match within ±{study.margin:g}: add images to "
+        "that split, or give a wider --margin."
+    ]
 
 
 def _require_validation(dataset: Dataset) -> None:
@@ -146,7 +172,8 @@ def _require_validation(dataset: Dataset) -> None:
     if len(missing):
         raise NeverrealError(
             "--split val needs validation images of every class, and "
-            f"{dataset.classes[missing[0]]} has none: add them under val/, or leave --split out."
+            f"{dataset.classes[missing[0]]} has none. It also needs a test/, without which val/ is "
+            "the test split: give both, or leave --split out."
         )
 
 
@@ -166,7 +193,7 @@ def _described(
         "Seeds": ", ".join(map(str, seeds)),
     }
     if inputs.synthetic is not None:
-        lines["Synthetic"] = f"{study.synthetic}: {len(inputs.synthetic):,} images, N at size N"
+        lines["Synthetic"] = f"{study.synthetic}: {len(inputs.synthetic):,} images"
     if study.network:
         lines["Network"] = (
             f"{study.network}, {'pretrained' if study.pretrained else 'from scratch'}"

@@ -11,7 +11,7 @@ from rich.console import Console
 from neverreal.errors import NeverrealError
 from neverreal_training.data.dataset import Dataset
 from neverreal_training.data.load import load_dataset
-from neverreal_training.data.progress import load_with_progress
+from neverreal_training.data.progress import reading_bar
 from neverreal_training.study.executors import Executor
 from neverreal_training.study.executors.cluster import Cluster
 from neverreal_training.study.executors.pool import Pool
@@ -63,8 +63,8 @@ class Session:
                 yield cls(options, settings, folder, executor, console)
 
     def load(self) -> Dataset:
-        load = load_dataset if self.options.quiet else load_with_progress
-        dataset = load(Path(self.options.data), self.options.size)
+        with reading_bar(self.options.quiet) as progress:
+            dataset = load_dataset(Path(self.options.data), self.options.size, progress)
         self.folder.require({"data fingerprint": dataset.fingerprint})
         return dataset
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from neverreal.manifest import Arm
 from neverreal_training.data.dataset import Dataset, Images
+from neverreal_training.data.units import classes_with_few_groups
 from neverreal_training.study.analysis import intervals, wording
 from neverreal_training.study.analysis.runs import scored_images
 from neverreal_training.study.results import (
@@ -78,6 +79,7 @@ def assemble(
         **setup.model_dump(),
         version=version("neverreal"),
         answer="",
+        mixed_answer="",
         dataset=_summary(dataset, scored),
         cells=cells,
         comparisons=comparisons,
@@ -90,8 +92,9 @@ def assemble(
         warnings=[],
         notes=[],
     )
-    few_groups = intervals.classes_with_few_groups(scored.labels, scored.groups)
+    few_groups = classes_with_few_groups(scored.labels, scored.groups)
     results.answer = wording.answer(results)
+    results.mixed_answer = wording.mixed_answer(results)
     results.warnings = wording.warnings(results, dataset.warnings, few_groups)
     results.notes = wording.notes(results)
     return results

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch.nn import functional as F
 
 from neverreal.files import write_atomically
-from neverreal_training.data.dataset import Dataset, Indices, Pixels
+from neverreal_training.data.dataset import Dataset, Pixels
 from neverreal_training.study.analysis.runs import scored_images
 from neverreal_training.study.results import FEATURE_NETWORK, FEATURE_SIDE, Split
 
@@ -24,14 +24,8 @@ Vectors = NDArray[np.float32]
 @dataclass(frozen=True)
 class Features:
     side: int  # images were resized to this for the network
-    described: Indices  # the training photographs that `train` has rows for, ascending
     train: Vectors
     scored: Vectors
-
-    def of_training(self, indices: Indices) -> Vectors:
-        if not np.isin(indices, self.described).all():
-            raise ValueError("These features were computed for other photographs.")
-        return self.train[np.searchsorted(self.described, indices)]
 
     def save(self, path: Path) -> None:
         content = io.BytesIO()
@@ -41,24 +35,21 @@ class Features:
     @classmethod
     def load(cls, path: Path) -> "Features":
         with np.load(path) as stored:
-            return cls(int(stored["side"]), stored["described"], stored["train"], stored["scored"])
+            return cls(int(stored["side"]), stored["train"], stored["scored"])
 
 
 def describe_photographs(
     dataset: Dataset,
     split: Split,
     device: torch.device,
-    used: Indices | None = None,
     quick: bool = False,
 ) -> Features | None:
-    """Features of the scored split and the `used` training photographs (by default, all)."""
     side = QUICK_SIDE if quick else FEATURE_SIDE
-    described = np.arange(len(dataset.train)) if used is None else np.unique(used)
-    train = describe(dataset.train.pixels[described], side, device)
+    train = describe(dataset.train.pixels, side, device)
     scored = describe(scored_images(dataset, split).pixels, side, device)
     if train is None or scored is None:
         return None
-    return Features(side, described, train, scored)
+    return Features(side, train, scored)
 
 
 @torch.inference_mode()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from neverreal.images import encode_png, sheet
+from neverreal.png import encode_png, sheet
 from neverreal_training.data.dataset import Dataset, Images, Indices, Pixels
 from neverreal_training.study.analysis import copies
 from neverreal_training.study.analysis.features import Features, Vectors, describe
@@ -92,8 +92,7 @@ def _feature_metrics(
     if drawn is None:
         return {}
     real = features.scored[balanced_sample(scored.labels, count)]
-    known = np.intersect1d(seen, features.described)
-    own = features.of_training(known[balanced_sample(train.labels[known], count)])
+    own = features.train[seen[balanced_sample(train.labels[seen], count)]]
     return {
         "kid": kernel_distance(real, drawn),
         "kid_photographs": kernel_distance(real, own) if len(own) > 1 else None,

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from neverreal_training.data.dataset import Indices
+from neverreal_training.data.units import units_of
 from neverreal_training.study.results import Verdict
 
 TAIL = 0.025
-FEWEST_GROUPS = 5
 
 Values = NDArray[np.float64]
 
@@ -29,13 +29,15 @@ def accuracy_interval(correct: ArrayLike, labels: Indices, groups: Indices) -> I
     """For one classifier, `correct` may be (images,)."""
     scores = np.atleast_2d(np.asarray(correct, np.float64))
     accuracy, count = float(scores.mean()), len(labels)
-    variance, freedom = _sample_variance(scores.mean(0), labels, groups)
+    units = units_of(labels, groups)
+    variance, freedom = _sample_variance(scores.mean(0), labels, units)
     # Korn and Graubard: an exact binomial interval, on the number of independent images that
     # would be as noisy as this sample. A sample may lack the rare specimen that fails whole, so one
     # such lump of errors is added. Its size was set with benchmarks/intervals.py.
-    lump = _group_size(labels, groups) ** 0.75
+    lump = _unit_size(units) ** 0.75
     noise = (variance * count**2 + lump**2) / (count * accuracy * (1 - accuracy) + lump)
-    effective = count / max(noise * (stdtrit(freedom, TAIL) / ndtri(TAIL)) ** 2, 1.0)
+    inflation = noise * (stdtrit(freedom, TAIL) / ndtri(TAIL)) ** 2
+    effective = count / max(inflation, 1.0) if lump > 1 else count
     right, wrong = effective * accuracy, effective * (1 - accuracy)
     low = betaincinv(right, wrong + 1, TAIL) if right else 0.0
     high = betaincinv(right + 1, wrong, 1 - TAIL) if wrong else 1.0
@@ -57,10 +59,12 @@ def difference_interval(
     """
     paired = np.asarray(correct, np.float64) - np.asarray(baseline, np.float64)
     paired = paired.mean(0) if paired.ndim == 3 else np.atleast_2d(paired)
-    variance, freedom = _sample_variance(paired.mean(0), labels, groups)
-    # Arms that agree on every group may differ on the next: add one group's noise each way.
-    unseen = 2 * _group_size(labels, groups) / len(labels) ** 2
-    sample = np.sqrt(stdtrit(freedom, TAIL) ** 2 * variance + ndtri(TAIL) ** 2 * unseen)
+    units = units_of(labels, groups)
+    variance, freedom = _sample_variance(paired.mean(0), labels, units)
+    sample = max(
+        np.sqrt(stdtrit(freedom, TAIL) ** 2 * variance + ndtri(TAIL) ** 2 * _unseen(units)),
+        _sign_test_margin(paired.mean(0), units),
+    )
     difference, margin = float(paired.mean()), float(np.hypot(sample, _seed_margin(paired)))
     return Interval(difference, max(-1.0, difference - margin), min(1.0, difference + margin))
 
@@ -73,13 +77,23 @@ def verdict(difference: Interval, margin: float) -> Verdict:
     return "worse" if difference.high < 0 else "inconclusive"
 
 
-def classes_with_few_groups(labels: Indices, groups: Indices) -> list[int]:
-    """Classes whose images stand in for groups, although some of them show the same specimen."""
-    return [
-        int(label)
-        for label in np.unique(labels)
-        if len(np.unique(groups[labels == label])) < min(FEWEST_GROUPS, (labels == label).sum())
-    ]
+def narrowest_margin(labels: Indices, groups: Indices) -> float:
+    """Half the width of the interval between two arms that agree on every image."""
+    return _sign_test_margin(np.zeros(len(labels)), units_of(labels, groups))
+
+
+def _sign_test_margin(differences: Values, units: Indices) -> float:
+    """What chance alone would give if each unit's difference were as likely to go the other way.
+
+    Few units can vary little within their classes by luck; this does not depend on that.
+    """
+    swings = np.square(np.bincount(units, differences)).sum() / len(units) ** 2
+    return float(-ndtri(TAIL) * np.sqrt(swings + _unseen(units)))
+
+
+def _unseen(units: Indices) -> float:
+    """Arms that agree on every unit may differ on the next: one unit's noise each way."""
+    return 2 * _unit_size(units) / len(units) ** 2
 
 
 def _seed_margin(scores: Values) -> float:
@@ -89,23 +103,21 @@ def _seed_margin(scores: Values) -> float:
     return float(-stdtrit(seeds - 1, TAIL) * scores.mean(1).std(ddof=1) / np.sqrt(seeds))
 
 
-def _sample_variance(values: Values, labels: Indices, groups: Indices) -> tuple[float, float]:
-    """Variance of the mean when each class's groups are redrawn, and its degrees of freedom.
+def _sample_variance(values: Values, labels: Indices, units: Indices) -> tuple[float, float]:
+    """Variance of the mean when each class's units are redrawn, and its degrees of freedom.
 
     This is what resampling groups converges to, less that method's bias on few groups.
     """
     variances, freedoms = [], []
     for label in np.unique(labels):
         members = values[labels == label]
-        units = np.unique(groups[labels == label], return_inverse=True)[1]
-        if units.max() + 1 < FEWEST_GROUPS:
-            units = np.arange(len(members))
+        own = np.unique(units[labels == label], return_inverse=True)[1]
         if len(members) == 1:
             variances.append((members[0] - values.mean()) ** 2)
             freedoms.append(1.0)
             continue
-        shares = np.bincount(units) / len(members)
-        residuals = np.bincount(units, members - members.mean())
+        shares = np.bincount(own) / len(members)
+        residuals = np.bincount(own, members - members.mean())
         variances.append(np.sum(residuals**2 / (1 - shares)))
         # A few large groups among small ones count as fewer.
         freedoms.append(max(1 / np.sum(shares**2) - 1, 1.0))
@@ -115,9 +127,6 @@ def _sample_variance(values: Values, labels: Indices, groups: Indices) -> tuple[
     return float(parts.sum()), float(parts.sum() ** 2 / np.sum(parts**2 / freedoms))
 
 
-def _group_size(labels: Indices, groups: Indices) -> float:
-    """The size of the average image's group."""
-    if classes_with_few_groups(labels, groups):
-        return 1.0  # the result is stated for these specimens only
-    sizes = np.unique(groups, return_counts=True)[1]
-    return float(np.sum(sizes**2) / np.sum(sizes))
+def _unit_size(units: Indices) -> float:
+    """The size of the average image's unit."""
+    return float(np.square(np.bincount(units)).sum() / len(units))

@@ -13,7 +13,7 @@ def run_probe(
     """`chosen` are the real arm's photographs; `features` must describe `split`."""
     from sklearn.linear_model import LogisticRegression
 
-    train = features.of_training(chosen).astype(np.float64)
+    train = features.train[chosen].astype(np.float64)
     # One scale for all features: a few photographs say little about each one's own spread.
     centre = train.mean(0)
     scale = (train - centre).std() or 1.0

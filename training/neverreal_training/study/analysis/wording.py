@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from neverreal.manifest import Arm
+from neverreal_training.data.units import MIN_GROUPS
 from neverreal_training.study.analysis import alarms
-from neverreal_training.study.analysis.intervals import FEWEST_GROUPS
 from neverreal_training.study.results import (
     COPY_QUANTILE,
     FEATURE_NETWORK,
@@ -34,9 +34,10 @@ PROTOCOLS = {
     "shared": "Protocol shared: one generator per seed saw all the training photographs, and N "
     "fakes stand against N photographs. The fakes at a small size therefore draw on photographs "
     "that the real arm never saw: this does not show that fakes help someone who has only N.",
-    "audit": "Audit: the fakes came from elsewhere, and neverreal cannot know which photographs "
-    "their generator saw. It may have seen more than the real arm did, or the scored images "
-    "themselves. The copy check covers only the photographs in this data set.",
+    "audit": "Audit: all the given fakes stand against the photographs of each size. neverreal "
+    "cannot know which photographs their generator saw. It may have seen more than the real arm "
+    "did, or the scored images themselves. The copy check covers only the photographs in "
+    "this data set.",
 }
 
 
@@ -55,18 +56,22 @@ def answer(results: Results) -> str:
         )
     outcome = _outcomes(results, "synthetic", SYNTHETIC_OUTCOMES)
     sentences.append(f"A classifier trained only on fakes {outcome}.")
-    # The sizes together can settle what none of them does alone.
-    unsettled = any(
-        c.arm == "synthetic" and c.verdict == "inconclusive" for c in results.comparisons
-    )
-    for mean in results.mean_over_sizes:
-        if unsettled and mean.arm == "synthetic" and mean.verdict != "inconclusive":
-            sentences.append(f"Averaged over the sizes, it {SYNTHETIC_OUTCOMES[mean.verdict]}.")
-    return " ".join(sentences)
+    return " ".join(sentences + _on_average(results, "synthetic", SYNTHETIC_OUTCOMES))
 
 
 def mixed_answer(results: Results) -> str:
-    return f"Adding fakes to the photographs {_outcomes(results, 'mixed', MIXED_OUTCOMES)}."
+    outcome = f"Adding fakes to the photographs {_outcomes(results, 'mixed', MIXED_OUTCOMES)}."
+    return " ".join([outcome, *_on_average(results, "mixed", MIXED_OUTCOMES)])
+
+
+def _on_average(results: Results, arm: Arm, phrases: dict[Verdict, str]) -> list[str]:
+    """The sizes together can settle what none of them does alone."""
+    unsettled = any(c.arm == arm and c.verdict == "inconclusive" for c in results.comparisons)
+    return [
+        f"Averaged over the sizes, it {phrases[mean.verdict]}."
+        for mean in results.mean_over_sizes
+        if unsettled and mean.arm == arm and mean.verdict != "inconclusive"
+    ]
 
 
 def warnings(results: Results, from_data: Sequence[str], few_groups: Sequence[int]) -> list[str]:
@@ -90,7 +95,7 @@ def warnings(results: Results, from_data: Sequence[str], few_groups: Sequence[in
     if few_groups:
         names = _classes(results, few_groups)
         found.append(
-            f"The {split} split has fewer than {FEWEST_GROUPS} groups of {names}, so the intervals "
+            f"The {split} split has fewer than {MIN_GROUPS} groups of {names}, so the intervals "
             "resample images there and leave out how specimens differ: the result holds for these "
             "specimens only."
         )

@@ -14,7 +14,7 @@ from multiprocessing.connection import Pipe, wait
 from pathlib import Path
 from typing import Any
 
-from neverreal.cores import available_cores
+from neverreal.cores import ONE_THREAD, available_cores
 from neverreal.errors import NeverrealError
 from neverreal_training.study.executors import JOBS_PER_CARD, Event, Finished, Lost
 from neverreal_training.study.executors.handover import Handover
@@ -25,18 +25,20 @@ _PROGRAM = (
     "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
     "from neverreal_training.study.executors.worker import main; main()"
 )
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# A generator's threads otherwise spin for each other, which is ruinous when a core is shared.
+_SHORT_SPINS = {"GOMP_SPINCOUNT": "10000"}
 
 
 class _Worker:
     def __init__(self, images_descriptor: int) -> None:
         self.job: str | None = None
         self.connection, theirs = Pipe()
+        environment = {**_SHORT_SPINS, **os.environ, **ONE_THREAD}
         descriptors = (theirs.fileno(), images_descriptor)
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _PROGRAM, *map(str, descriptors)],
-                env={**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(sys.path)},
+                env={**environment, "PYTHONPATH": os.pathsep.join(sys.path)},
                 stdin=subprocess.DEVNULL,
                 pass_fds=descriptors,
             )

@@ -10,7 +10,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from neverreal_training.study.analysis import alarms
-from neverreal_training.study.analysis.wording import mixed_answer
 from neverreal_training.study.report import charts, tables
 from neverreal_training.study.results import (
     COPY_QUANTILE,
@@ -56,7 +55,6 @@ def render_page(results: Results, generators: Sequence[GeneratorRecord]) -> str:
         results=results,
         data=results.dataset,
         split=SPLIT_NAMES[results.split],
-        mixed_answer=mixed_answer(results),
         alarming=any(alarms.memorises(g) or alarms.copies_test(g) for g in results.generators),
         sections=tables.sections(results),
         largest=[cell for cell in results.cells + results.probe if cell.size == results.sizes[-1]],

@@ -5,7 +5,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from neverreal_training.study.analysis.wording import mixed_answer
+from neverreal.terminal import printable
 from neverreal_training.study.report.tables import percent, points, sections
 from neverreal_training.study.results import Results
 
@@ -37,8 +37,6 @@ def print_results(results: Results, console: Console | None = None) -> None:
         table.add_section()
     console.print(table)
     console.print()
-    console.print(Text(f"{results.answer} {mixed_answer(results)}", "bold"), soft_wrap=True)
+    console.print(Text(f"{results.answer} {results.mixed_answer}", "bold"), soft_wrap=True)
     for warning in results.warnings:
-        # Class and file names are the user's: no markup, and no control characters.
-        plain = "".join(letter if letter.isprintable() else " " for letter in warning)
-        console.print(Text.assemble(("Warning: ", "yellow"), plain), soft_wrap=True)
+        console.print(Text.assemble(("Warning: ", "yellow"), printable(warning)), soft_wrap=True)

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +10,10 @@ from neverreal.errors import NeverrealError
 from neverreal_training import hardware, loop
 from neverreal_training.data.dataset import Images
 from neverreal_training.gan.collapse import collapse_warnings
+from neverreal_training.gan.novelty import widen_prior
 from neverreal_training.gan.train import train_generator
 from neverreal_training.gan.trained import WEIGHTS, TrainedGenerator
+from neverreal_training.models.prior import Prior
 from neverreal_training.recipes import RECIPES
 
 SMOKE = RECIPES["smoke"].generator
@@ -124,3 +127,31 @@ def test_a_collapsed_class_is_named(tiny_dataset):
 def test_an_unusable_device_is_an_error(name):
     with pytest.raises(NeverrealError, match=name):
         hardware.resolve_device(name)
+
+
+@pytest.mark.parametrize(("components", "widened"), [(20, True), (1, False)])
+def test_only_a_prior_that_replays_the_photographs_is_widened(components, widened):
+    """Here a latent is a picture, and the photographs are standard normal."""
+    random = torch.Generator().manual_seed(0)
+    codes, prior = torch.randn(20, 48, generator=random), Prior(1, components, 48)
+    if widened:
+        prior.set_class(0, torch.ones(20) / 20, codes, 1e-2 * torch.eye(48).repeat(20, 1, 1))
+    else:
+        codes[10:] = codes[:10] + 0.1  # as a film's frames are, each near another
+
+    def pictures(latents):
+        pixels = (128 + 30 * latents).clamp(0, 255).byte().view(-1, 4, 4, 3).numpy()
+        return Images(pixels, np.zeros(len(pixels), int), np.arange(len(pixels)))
+
+    def draw(count, seed):
+        noise = torch.randn(count, 49, generator=random)
+        return pictures(prior(noise, torch.zeros(count, dtype=torch.long)))
+
+    before = prior.spread_within_classes()
+    generator = SimpleNamespace(module=SimpleNamespace(prior=prior, class_count=1), draw=draw)
+    widen_prior(generator, pictures(codes))
+    assert before.trace().item() == pytest.approx(
+        codes.var(0).sum().item() if widened else 48, rel=0.1
+    )
+    growth = prior.spread_within_classes().trace() / before.trace()
+    assert growth.item() == pytest.approx(1.8 if widened else 1, rel=1e-3)

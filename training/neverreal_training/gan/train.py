@@ -13,6 +13,7 @@ from neverreal_training.batches import ClassBalancedPool
 from neverreal_training.data.dataset import Images
 from neverreal_training.gan.collapse import SAMPLE, collapse_warnings
 from neverreal_training.gan.mixture import component_count, fit_prior
+from neverreal_training.gan.novelty import widen_prior
 from neverreal_training.gan.steps import ADVERSARIAL_LOSSES, WARM_LOSSES, GanSteps
 from neverreal_training.gan.trained import WEIGHTS, TrainedGenerator
 from neverreal_training.hardware import to_signed
@@ -84,4 +85,6 @@ def _train(photos: Images, recipe: GeneratorRecipe, job: Job) -> TrainedGenerato
 
     reseed(job.device, job.seed)
     generator.module.calibrate(batches=4)
+    if recipe.warm_steps:
+        widen_prior(generator, photos)
     return replace(generator, warnings=collapse_warnings(generator.draw(SAMPLE, seed=0), photos))

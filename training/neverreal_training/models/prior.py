@@ -37,3 +37,18 @@ class Prior(nn.Module):
         self.thresholds[label, : count - 1] = torch.special.ndtri(weights.cumsum(0)[:-1])
         self.means[label, :count] = means
         self.factors[label, :count] = torch.linalg.cholesky(covariances).flatten(1)
+
+    def spread_within_classes(self) -> Tensor:
+        """The covariance of a class's latents, averaged over the classes."""
+        reached = torch.special.ndtr(self.thresholds.double())
+        weights = reached.diff(prepend=torch.zeros_like(reached[:, :1]))[..., None]
+        offsets = self.means - (weights * self.means).sum(1, keepdim=True)
+        moments = self._covariances() + offsets[..., None] * offsets[..., None, :]
+        return (weights[..., None] * moments).sum(1).mean(0)
+
+    def widen(self, covariance: Tensor) -> None:
+        self.factors.copy_(torch.linalg.cholesky(self._covariances() + covariance).flatten(2))
+
+    def _covariances(self) -> Tensor:
+        factors = self.factors.double().unflatten(2, (self.noise_size - 1, -1))
+        return factors @ factors.mT

@@ -1,8 +1,9 @@
 """What each phase of the `fast` generator adds, at about equal time on one core.
 
-python -m benchmarks.ablation DATA [--out runs/ablation] [VARIANT ...]
+python -m benchmarks.ablation DATA [VARIANT ...]
 """
 
+import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -23,8 +24,8 @@ from neverreal_training.study.results import FEATURE_SIDE
 FAST = RECIPES["fast"]
 CPU = torch.device("cpu")
 VARIANTS = {
-    "warm": replace(FAST.generator, warm_steps=2400, adversarial_steps=0),
-    "adversarial": replace(FAST.generator, warm_steps=0, adversarial_steps=1650),
+    "warm": replace(FAST.generator, warm_steps=2300, adversarial_steps=0),
+    "adversarial": replace(FAST.generator, warm_steps=0, adversarial_steps=1750),
     "both": FAST.generator,
 }
 
@@ -45,8 +46,8 @@ def frechet(first, second):
 @click.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.argument("variants", nargs=-1, type=click.Choice(list(VARIANTS)))
-@click.option("--out", type=click.Path(path_type=Path), default="runs/ablation")
-def main(data, variants, out):
+def main(data, variants):
+    out = Path(click.get_current_context().with_resource(tempfile.TemporaryDirectory()))
     torch.set_num_threads(1)
     dataset = load_dataset(data)
     # The distance depends on the sample's size, so every set gives the same number.

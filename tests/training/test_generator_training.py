@@ -10,6 +10,7 @@ from neverreal.errors import NeverrealError
 from neverreal_training import hardware, loop
 from neverreal_training.data.dataset import Images
 from neverreal_training.gan.collapse import collapse_warnings
+from neverreal_training.gan.mixture import by_variety
 from neverreal_training.gan.novelty import widen_prior
 from neverreal_training.gan.train import train_generator
 from neverreal_training.gan.trained import WEIGHTS, TrainedGenerator
@@ -155,3 +156,9 @@ def test_only_a_prior_that_replays_the_photographs_is_widened(components, widene
     )
     growth = prior.spread_within_classes().trace() / before.trace()
     assert growth.item() == pytest.approx(1.8 if widened else 1, rel=1e-3)
+
+
+def test_more_varied_classes_get_smaller_components_down_to_a_floor():
+    levels = np.array([0, 20, 0, 40, 0, 200], np.uint8).reshape(6, 1, 1, 1)
+    photos = Images(levels * np.ones((4, 4, 3), np.uint8), np.arange(6) // 2, np.arange(6))
+    assert by_variety(photos, 32) == {0: 32, 1: 16, 2: 12}

@@ -17,7 +17,7 @@ class GeneratorRecipe:
     warm_steps: int  # as the decoder of an autoencoder; with none, the prior stays normal
     adversarial_steps: int  # generator steps
     growth: float  # steps scale with the number of photographs to this power
-    component_photographs: int  # in the prior; fewer sharpen the fakes by replaying photographs
+    component_photographs: int  # in the prior; a longer run remembers more, so it needs more
     critic_steps: int  # for each generator step
     warm_rate: float
     generator_rate: float

@@ -24,7 +24,7 @@ WEIGHTS = "classifier.safetensors"
 PLAIN_SHARE = 1 / 8
 EMPTY_SHARE = 1 / 8
 # Low, because the empty scenes are far easier to reject than photographs of other things.
-FAMILIAR_BELOW = 0.08
+FAMILIAR_BELOW = 0.05
 
 
 @dataclass(frozen=True)

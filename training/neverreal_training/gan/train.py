@@ -12,7 +12,7 @@ from neverreal.png import encode_png, sheet
 from neverreal_training.batches import ClassBalancedPool
 from neverreal_training.data.dataset import Images
 from neverreal_training.gan.collapse import SAMPLE, collapse_warnings
-from neverreal_training.gan.mixture import component_count, fit_prior
+from neverreal_training.gan.mixture import by_variety, component_count, fit_prior
 from neverreal_training.gan.novelty import widen_prior
 from neverreal_training.gan.steps import ADVERSARIAL_LOSSES, WARM_LOSSES, GanSteps
 from neverreal_training.gan.trained import WEIGHTS, TrainedGenerator
@@ -28,14 +28,15 @@ SHEET_COLUMNS = 10
 def build(photos: Images, recipe: GeneratorRecipe, job: Job) -> tuple[TrainedGenerator, GanSteps]:
     """An untrained generator and the steps that train it."""
     reseed(job.device, job.seed)
-    largest_class, each = int(np.bincount(photos.labels).max()), recipe.component_photographs
+    counts, each = np.bincount(photos.labels), by_variety(photos, recipe.component_photographs)
+    components = max(component_count(int(counts[label]), each[label]) for label in each)
     shape: dict[str, Any] = {
         "networks": recipe.networks,
         "latent_size": recipe.latent_size,
         "widths": recipe.generator_widths,
         "class_count": job.class_count,
         "size": photos.pixels.shape[1],
-        "components": component_count(largest_class, each) if recipe.warm_steps else 1,
+        "components": components if recipe.warm_steps else 1,
     }
     generator = TrainedGenerator(Generator(**shape), shape)
     return generator, GanSteps(generator.module, ClassBalancedPool(photos, job.device), recipe)
@@ -50,6 +51,7 @@ def train_generator(photos: Images, recipe: GeneratorRecipe, job: Job) -> Traine
 
 def _train(photos: Images, recipe: GeneratorRecipe, job: Job) -> TrainedGenerator:
     generator, steps = build(photos, recipe, job)
+    warm_steps, adversarial_steps = recipe.steps(len(photos))
 
     @torch.no_grad()
     def review(step: int) -> None:
@@ -57,13 +59,14 @@ def _train(photos: Images, recipe: GeneratorRecipe, job: Job) -> TrainedGenerato
         if recipe.warm_steps:
             codes = [steps.encoder(to_signed(batch)) for batch in steps.pool.pixels.split(256)]
             means, log_variances = (torch.cat(parts) for parts in zip(*codes, strict=True))
-            prior, each = generator.module.prior, recipe.component_photographs
-            fit_prior(prior, means, log_variances.exp(), steps.pool.labels, each)
+            each = by_variety(photos, recipe.component_photographs)
+            if step < warm_steps + adversarial_steps:  # it practises on a coarser prior
+                each = dict.fromkeys(each, recipe.component_photographs)
+            fit_prior(generator.module.prior, means, log_variances.exp(), steps.pool.labels, each)
         generator.module.calibrate(batches=1)
         picture = sheet(generator.draw(SHEET_COLUMNS, seed=0).pixels, SHEET_COLUMNS)
         write_atomically(job.folder / f"samples-{step:06d}.png", encode_png(picture))
 
-    warm_steps, adversarial_steps = recipe.steps(len(photos))
     warm = Phase(
         "warm",
         warm_steps,

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-PARTS = ("training", "serving", "growth")
+PARTS = ("training", "serving", "commands", "growth")
 
 
 @click.command()

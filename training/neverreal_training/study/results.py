@@ -164,7 +164,7 @@ class Results(Setup):
     format: int = FORMAT
     version: str
     answer: str  # can fakes replace the photographs?
-    mixed_answer: str  # does adding them help?
+    mixed_answer: str = ""  # does adding them help?
     dataset: DatasetSummary
     cells: list[Cell]
     comparisons: list[Comparison]

@@ -79,7 +79,6 @@ def assemble(
         **setup.model_dump(),
         version=version("neverreal"),
         answer="",
-        mixed_answer="",
         dataset=_summary(dataset, scored),
         cells=cells,
         comparisons=comparisons,

@@ -204,7 +204,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only there does
 @linux_only
 def test_processes_share_the_work_the_counts_and_the_port():
     with serving("--workers", 3) as server:
-        assert len(server.family()) == 3
+        wait_for(lambda: len(server.family()) == 3, 30)
         for _ in range(60):
             assert server.request("/generate?label=apple&count=2")[0] == 200
         for _ in range(6):  # each scrape may reach another process
@@ -226,6 +226,7 @@ def test_processes_share_the_work_the_counts_and_the_port():
 @pytest.mark.parametrize("victim", [0, 2])
 def test_no_process_outlives_a_killed_one(victim):
     with serving("--workers", 3) as server:
+        wait_for(lambda: len(server.family()) == 3, 30)
         family = server.family()
         family[victim].kill()
         wait_for(lambda: not alive(family), 30)

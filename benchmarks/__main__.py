@@ -5,7 +5,7 @@ import sys
 
 import click
 
-PARTS = ("training", "serving", "commands", "growth")
+PARTS = ("training", "serving", "commands", "calls", "growth")
 
 
 @click.command()

@@ -17,7 +17,7 @@ from typing import IO
 
 from neverreal.errors import NeverrealError
 from neverreal_training.data.walk import MAX_ENTRIES
-from neverreal_training.data.wording import printable
+from neverreal_training.data.wording import storable
 
 # Photographs hardly compress, and bitmaps of line art by a factor of some tens.
 MAX_EXPANSION = 100
@@ -57,7 +57,7 @@ def as_folder(path: Path, wanted: Wanted = lambda name: True) -> Iterator[Path]:
             ValueError,
         ) as error:
             raise NeverrealError(
-                f"Cannot unpack {path} ({printable(str(error))}): "
+                f"Cannot unpack {path} ({storable(str(error))}): "
                 "copy it again, or unpack it yourself and give the folder."
             ) from error
         yield folder

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from neverreal.errors import NeverrealError
 from neverreal_training.data.walk import Folder, walk
-from neverreal_training.data.wording import counted, printable, some
+from neverreal_training.data.wording import counted, some, storable
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -40,11 +40,11 @@ class Layout:
 
 def name_key(name: str) -> str:
     """Names that differ only in case, accent encoding or outer spaces are the same name."""
-    return printable(name).strip().casefold()
+    return storable(name).strip().casefold()
 
 
 def shown(path: Path, root: Path) -> str:
-    return printable(path.relative_to(root).as_posix())
+    return storable(path.relative_to(root).as_posix())
 
 
 def split_of(folder: Folder) -> Split | None:
@@ -84,7 +84,7 @@ def read_layout(root: Path) -> Layout:
     spellings: dict[str, str] = {}
     for split, name, folder in sorted(classes, key=lambda found: SPLITS.index(found[0])):
         label = name_key(name)
-        spellings.setdefault(label, printable(name).strip())
+        spellings.setdefault(label, storable(name).strip())
         entries += [Entry(path, split, label, None) for path in folder.files]
         for subfolder in folder.folders:
             group = name_key(subfolder.path.name)
@@ -108,7 +108,7 @@ def _holds_splits(top: Folder) -> bool:
 
 
 def _refuse_half_a_split_layout(top: Folder) -> None:
-    names = some(printable(folder.path.name) for folder in top.folders)
+    names = some(storable(folder.path.name) for folder in top.folders)
     splits = [split_of(folder) for folder in top.folders]
     if len(set(splits)) > 1 and all(splits):
         lack = "class folders for training" if "train" in splits else "training split"

@@ -23,7 +23,7 @@ from neverreal_training.data.layout import (
 from neverreal_training.data.origin import Origin, read_origin
 from neverreal_training.data.reading import Progress, read_images, reorder
 from neverreal_training.data.splits import complete_splits, promote_validation
-from neverreal_training.data.wording import printable, some
+from neverreal_training.data.wording import some, storable
 
 
 def load_dataset(path: Path, size: int = 64, progress: Progress | None = None) -> Dataset:
@@ -60,14 +60,14 @@ def load_dataset(path: Path, size: int = 64, progress: Progress | None = None) -
         for part in map(slice, ends - counts, ends)
     )
     return Dataset(
-        name=printable(origin.name),
+        name=storable(origin.name),
         classes=classes,
         train=train,
         val=val,
         test=test,
         fingerprint=_fingerprint(classes, counts, images, photos),
         warnings=(*unreadable, *layout.warnings, *promoted, *renamed, *conflicts, *splitting),
-        credit=printable(origin.credit),
+        credit=storable(origin.credit),
     )
 
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 
 
-def printable(name: str) -> str:
+def storable(name: str) -> str:
     """One spelling for macOS and Linux, with nothing that a terminal or JSON would choke on."""
     return "".join(
         ascii(character)[1:-1] if unicodedata.category(character) in ("Cc", "Cs") else character

@@ -10,6 +10,7 @@ from rich.console import Console
 from neverreal.errors import NeverrealError
 from neverreal_training.data.dataset import Images
 from neverreal_training.study.analysis.wording import answer
+from neverreal_training.study.report.charts import training_charts
 from neverreal_training.study.report.page import render_page
 from neverreal_training.study.report.terminal import print_results
 from neverreal_training.study.report.write import write_outputs
@@ -144,3 +145,11 @@ def test_the_answer_gives_the_mean_when_no_single_size_settles_it(study):
         "size, from 10 to 1,000 per class. Averaged over the sizes, it did worse than the "
         "photographs."
     )
+
+
+def test_a_loss_that_the_recipe_does_not_use_gets_no_chart():
+    log = [
+        {"step": step, "phase": "adversarial", "penalty": step - 1.0, "reconstruction": 0.0}
+        for step in (1, 2)
+    ]
+    assert list(training_charts(log)) == ["penalty"]

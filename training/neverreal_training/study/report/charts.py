@@ -63,8 +63,9 @@ def difference_chart(results: Results) -> bytes:
 
 @matplotlib.rc_context(STYLE)
 def training_charts(log: Sequence[Mapping[str, Any]]) -> dict[str, bytes]:
-    """One chart per logged quantity."""
-    names = dict.fromkeys(name for line in log for name in line if name not in ("step", "phase"))
+    """One chart per logged quantity. A loss that the recipe does not use is logged as zero."""
+    logged = (name for line in log for name, value in line.items() if value)
+    names = dict.fromkeys(name for name in logged if name not in ("step", "phase"))
     charts = {}
     for name in names:
         figure = Figure(figsize=(3, 1.9))

@@ -68,6 +68,30 @@ def test_an_interrupted_run_ends_with_the_same_weights_and_log(
         assert (resumed.folder / name).read_bytes() == (whole.folder / name).read_bytes()
 
 
+def test_progress_comes_at_every_step_however_rare_the_log_lines(
+    tiny_dataset, make_job, monkeypatch
+):
+    monkeypatch.setattr(loop, "LOG_LINES_PER_PHASE", 1)
+    fractions = []
+    train_generator(tiny_dataset.train, BRIEF, make_job(progress=fractions.append))
+    assert fractions == pytest.approx(np.cumsum([0.5] * 6 + [1] * 4) / 7)
+
+
+def test_a_slow_run_writes_more_sheets_and_ends_with_the_same_weights(
+    tiny_dataset, make_job, monkeypatch, device
+):
+    quick, slow = (make_job(name, device=device) for name in ("quick", "slow"))
+    for job, seconds in ((quick, float("inf")), (slow, 0)):
+        monkeypatch.setattr(loop, "PREVIEW_SECONDS", seconds)
+        train_generator(tiny_dataset.train, BRIEF, job)
+
+    def sheets(job):
+        return sorted(int(path.stem[-6:]) for path in job.folder.glob("samples-*.png"))
+
+    assert (sheets(quick), sheets(slow)) == ([3, 6, 8, 10], [3, 6, 7, 8, 9, 10])
+    assert (slow.folder / WEIGHTS).read_bytes() == (quick.folder / WEIGHTS).read_bytes()
+
+
 def test_another_seed_gives_other_weights(tiny_dataset, make_job):
     first, second = (
         train_generator(tiny_dataset.train, BRIEF, make_job(str(seed), seed)).draw(1, 0).pixels

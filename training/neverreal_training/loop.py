@@ -19,6 +19,7 @@ from neverreal_training.weights import load_weights, save_weights
 CHECKPOINT = "checkpoint.safetensors"
 LOG = "log.jsonl"
 CHECKPOINT_SECONDS = 15.0
+PREVIEW_SECONDS = 120.0
 LOG_LINES_PER_PHASE = 40
 
 Step = Callable[[Tensor], Tensor]
@@ -33,6 +34,8 @@ class Phase:
     pace: Callable[[float], float]  # share of the peak learning rate at a share of the steps
     cost: float = 1.0  # of one step, beside the other phases'
     review: Callable[[int], None] = lambda step: None  # called halfway and at the end
+    # Called by the clock between reviews, so it must change nothing that a step reads.
+    preview: Callable[[int], None] = lambda step: None
     capture: bool = True
 
 
@@ -103,7 +106,7 @@ class _Run:
             state.load_state_dict(tensors)
             self.done, self.log, self.saved_totals = note["step"], note["log"], note["totals"]
         write_atomically(job.folder / LOG, self.log.encode())
-        self.saved_at = time.monotonic()
+        self.saved_at = self.shown_at = time.monotonic()
 
     def finish(self, phase: Phase, start: int, work_before: float) -> None:
         device = self.job.device
@@ -119,15 +122,17 @@ class _Run:
             totals += step()
             self.done += 1
             reviews = index + 1 in (phase.steps // 2, phase.steps)
+            shows = reviews or time.monotonic() - self.shown_at >= PREVIEW_SECONDS
             saves = time.monotonic() - self.saved_at >= CHECKPOINT_SECONDS
             if (index + 1) % log_every == 0 or index + 1 == phase.steps:
                 self._write_log(phase, _finite(totals / (index % log_every + 1), phase, self.done))
                 totals.zero_()
-                self.job.progress((work_before + (index + 1) * phase.cost) / self.work)
-            if reviews or saves:
+            self.job.progress((work_before + (index + 1) * phase.cost) / self.work)
+            if shows or saves:
                 _finite(totals, phase, self.done)
-            if reviews:
-                phase.review(self.done)
+            if shows:
+                (phase.review if reviews else phase.preview)(self.done)
+                self.shown_at = time.monotonic()
             if saves:
                 note = {"step": self.done, "log": self.log, "totals": totals.tolist()}
                 save_weights(self.job.folder / CHECKPOINT, self.state.state_dict(), note)

@@ -53,19 +53,23 @@ def _train(photos: Images, recipe: GeneratorRecipe, job: Job) -> TrainedGenerato
     generator, steps = build(photos, recipe, job)
     warm_steps, adversarial_steps = recipe.steps(len(photos))
 
+    def write_sheet(step: int) -> None:
+        generator.module.calibrate(batches=1)
+        picture = sheet(generator.draw(SHEET_COLUMNS, seed=0).pixels, SHEET_COLUMNS)
+        write_atomically(job.folder / f"samples-{step:06d}.png", encode_png(picture))
+
     @torch.no_grad()
     def review(step: int) -> None:
         """Refit the prior, since the codes drift as the encoder learns, and write a sheet."""
         if recipe.warm_steps:
             codes = [steps.encoder(to_signed(batch)) for batch in steps.pool.pixels.split(256)]
             means, log_variances = (torch.cat(parts) for parts in zip(*codes, strict=True))
-            each = by_variety(photos, recipe.component_photographs)
             if step < warm_steps + adversarial_steps:  # it practises on a coarser prior
-                each = dict.fromkeys(each, recipe.component_photographs)
+                each = dict.fromkeys(photos.labels.tolist(), float(recipe.component_photographs))
+            else:
+                each = by_variety(photos, recipe.component_photographs)
             fit_prior(generator.module.prior, means, log_variances.exp(), steps.pool.labels, each)
-        generator.module.calibrate(batches=1)
-        picture = sheet(generator.draw(SHEET_COLUMNS, seed=0).pixels, SHEET_COLUMNS)
-        write_atomically(job.folder / f"samples-{step:06d}.png", encode_png(picture))
+        write_sheet(step)
 
     warm = Phase(
         "warm",
@@ -83,6 +87,7 @@ def _train(photos: Images, recipe: GeneratorRecipe, job: Job) -> TrainedGenerato
         ADVERSARIAL_LOSSES,
         partial(ramp_and_decay, floor=0.05) if recipe.decay else lambda share: 1.0,
         review=review,
+        preview=write_sheet,  # not in the warm start, where the prior lags far behind the codes
     )
     run_phases([warm, adversarial], steps, job)
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -41,13 +43,16 @@ def test_reference_settings_are_the_original_ones():
     assert (gan.critic_steps, gan.steps(3900)) == (3, (0, 2033))
 
 
-def test_folded_convolutions_equal_the_plain_ones():
-    features = torch.randn(2, 3, 8, 8, dtype=torch.float64)
-    up, down = UpsampleConv(3, 4, 3, padding=1).double(), ConvPool(3, 4, 3, padding=1).double()
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float64, 1e-12), (torch.bfloat16, 0.03)])
+def test_folded_convolutions_equal_the_plain_ones(dtype, error):
+    torch.manual_seed(0)
+    features = torch.randn(2, 3, 8, 8, dtype=dtype)
+    up, down = UpsampleConv(3, 4, 3, padding=1).to(dtype), ConvPool(3, 4, 3, padding=1).to(dtype)
+    assert_close = partial(torch.testing.assert_close, rtol=0, atol=error)
     upsampled = F.interpolate(features, scale_factor=2)
-    torch.testing.assert_close(up(features), F.conv2d(upsampled, up.weight, up.bias, padding=1))
+    assert_close(up(features), F.conv2d(upsampled, up.weight, up.bias, padding=1))
     convolved = F.conv2d(features, down.weight, down.bias, padding=1)
-    torch.testing.assert_close(down(features), F.avg_pool2d(convolved, 2))
+    assert_close(down(features), F.avg_pool2d(convolved, 2))
 
 
 @pytest.mark.parametrize("network", [CompactCritic, ReferenceCritic])

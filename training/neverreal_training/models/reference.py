@@ -2,10 +2,12 @@
 
 Upsampling then a 3×3 convolution, and a 3×3 convolution then pooling, are each computed as one
 4×4 stride-2 convolution of the same weights: the same function for 2.25 times fewer products.
+The latter is also a 2×2 mean then a 3×3 stride-2 convolution, for 4 times fewer and one more pass.
 """
 
 from itertools import pairwise
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -19,9 +21,9 @@ from neverreal_training.models.layers import (
 )
 
 
-def _pooled(kernel: Tensor) -> Tensor:
-    """The mean of a 3×3 kernel's four placements in a 4×4 one."""
-    return F.avg_pool2d(kernel, 2, stride=1, padding=1)
+def _pooled(grids: Tensor) -> Tensor:
+    """The mean of each grid's four placements in one that is a row and a column larger."""
+    return F.avg_pool2d(grids, 2, stride=1, padding=1)
 
 
 class UpsampleConv(nn.Conv2d):
@@ -32,7 +34,9 @@ class UpsampleConv(nn.Conv2d):
 
 class ConvPool(nn.Conv2d):
     def forward(self, features: Tensor) -> Tensor:
-        return F.conv2d(features, _pooled(self.weight), self.bias, 2, 1)
+        if features.dtype == torch.bfloat16:  # products are so cheap that the pass would not pay
+            return F.conv2d(features, _pooled(self.weight), self.bias, 2, 1)
+        return F.conv2d(_pooled(features), self.weight, self.bias, 2, 0)
 
 
 class ReferenceGenerator(nn.Module):

@@ -10,7 +10,7 @@ from neverreal.errors import NeverrealError
 from neverreal_training import hardware, loop
 from neverreal_training.data.dataset import Images
 from neverreal_training.gan.collapse import collapse_warnings
-from neverreal_training.gan.mixture import by_variety
+from neverreal_training.gan.mixture import counts_by_variety, fit_prior_by_appearance
 from neverreal_training.gan.novelty import widen_prior
 from neverreal_training.gan.train import train_generator
 from neverreal_training.gan.trained import WEIGHTS, TrainedGenerator
@@ -182,7 +182,31 @@ def test_only_a_prior_that_replays_the_photographs_is_widened(components, widene
     assert growth.item() == pytest.approx(1.8 if widened else 1, rel=1e-3)
 
 
+def flat_pictures(levels, labels):
+    pixels = np.array(levels, np.uint8).reshape(-1, 1, 1, 1) * np.ones((16, 16, 3), np.uint8)
+    return Images(pixels, np.array(labels), np.arange(len(labels)))
+
+
 def test_more_varied_classes_get_smaller_components_down_to_a_floor():
-    levels = np.array([0, 20, 0, 40, 0, 200], np.uint8).reshape(6, 1, 1, 1)
-    photos = Images(levels * np.ones((4, 4, 3), np.uint8), np.arange(6) // 2, np.arange(6))
-    assert by_variety(photos, 32) == {0: 32, 1: 16, 2: 12}
+    photos = flat_pictures([0, 20] * 48 + [0, 28] * 48 + [0, 200] * 48, np.arange(288) // 96)
+    assert counts_by_variety(photos, 32) == {0: 3, 1: 6, 2: 8}
+
+
+def test_components_by_appearance_keep_unlike_pictures_apart_however_near_their_codes():
+    photos = flat_pictures([0, 0, 0, 255] * 16, [0] * 64)
+    white = torch.tensor([0.0, 0, 0, 1] * 16)
+    codes = torch.stack([torch.linspace(-9, 9, 64), white], 1)
+    prior = Prior(class_count=1, components=2, latent_size=2)
+    fit_prior_by_appearance(prior, codes, torch.zeros_like(codes), photos, each=32)
+    torch.manual_seed(0)
+    whiteness = prior.sample(torch.zeros(4000, dtype=torch.long))[:, 1]
+    assert not ((whiteness > 0.1) & (whiteness < 0.9)).any()
+    assert float(whiteness.mean()) == pytest.approx(0.25, abs=0.03)
+
+
+def test_a_refined_prior_copes_with_a_lone_picture_and_with_identical_ones(tiny_dataset, make_job):
+    pixels = tiny_dataset.train.pixels[[0] + [1] * 70 + [2, 3]]
+    photos = Images(pixels, np.array([0] + [1] * 70 + [2, 2]), np.arange(73))
+    generator = train_generator(photos, replace(BRIEF, component_photographs=32), make_job())
+    assert generator.shape["components"] == 2
+    assert generator.module.prior.sample(torch.arange(3).repeat(50)).isfinite().all()

@@ -40,8 +40,13 @@ def widen_prior(generator: TrainedGenerator, photos: Images) -> None:
         prior.widen(share * spread)
 
 
+def shrunk(pixels: Pixels) -> Tensor:
+    """Each picture at 16×16, as a row."""
+    batches = on_device(pixels, torch.device("cpu")).split(256)
+    return torch.cat([F.adaptive_avg_pool2d(to_signed(b), 16).flatten(1) for b in batches])
+
+
 def _thumbnails(pixels: Pixels) -> Tensor:
     """Unit vectors, without brightness or contrast."""
-    batches = on_device(pixels, torch.device("cpu")).split(256)
-    small = torch.cat([F.adaptive_avg_pool2d(to_signed(b), 16).flatten(1) for b in batches])
+    small = shrunk(pixels)
     return F.normalize(small - small.mean(1, keepdim=True))

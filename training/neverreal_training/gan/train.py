@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 
 from neverreal.files import write_atomically
@@ -12,7 +11,12 @@ from neverreal.png import encode_png, sheet
 from neverreal_training.batches import ClassBalancedPool
 from neverreal_training.data.dataset import Images
 from neverreal_training.gan.collapse import SAMPLE, collapse_warnings
-from neverreal_training.gan.mixture import by_variety, component_count, fit_prior
+from neverreal_training.gan.mixture import (
+    FEWEST_PHOTOGRAPHS,
+    counts_by_variety,
+    fit_prior,
+    fit_prior_by_appearance,
+)
 from neverreal_training.gan.novelty import widen_prior
 from neverreal_training.gan.steps import ADVERSARIAL_LOSSES, WARM_LOSSES, GanSteps
 from neverreal_training.gan.trained import WEIGHTS, TrainedGenerator
@@ -28,8 +32,7 @@ SHEET_COLUMNS = 10
 def build(photos: Images, recipe: GeneratorRecipe, job: Job) -> tuple[TrainedGenerator, GanSteps]:
     """An untrained generator and the steps that train it."""
     reseed(job.device, job.seed)
-    counts, each = np.bincount(photos.labels), by_variety(photos, recipe.component_photographs)
-    components = max(component_count(int(counts[label]), each[label]) for label in each)
+    components = max(counts_by_variety(photos, recipe.component_photographs).values())
     shape: dict[str, Any] = {
         "networks": recipe.networks,
         "latent_size": recipe.latent_size,
@@ -64,11 +67,11 @@ def _train(photos: Images, recipe: GeneratorRecipe, job: Job) -> TrainedGenerato
         if recipe.warm_steps:
             codes = [steps.encoder(to_signed(batch)) for batch in steps.pool.pixels.split(256)]
             means, log_variances = (torch.cat(parts) for parts in zip(*codes, strict=True))
-            if step < warm_steps + adversarial_steps:  # it practises on a coarser prior
-                each = dict.fromkeys(photos.labels.tolist(), float(recipe.component_photographs))
-            else:
-                each = by_variety(photos, recipe.component_photographs)
-            fit_prior(generator.module.prior, means, log_variances.exp(), steps.pool.labels, each)
+            each = recipe.component_photographs
+            # A recipe that practises on a coarse prior ends on a finer one.
+            refines = each > FEWEST_PHOTOGRAPHS and step == warm_steps + adversarial_steps
+            fit = fit_prior_by_appearance if refines else fit_prior
+            fit(generator.module.prior, means, log_variances.exp(), photos, each)
         write_sheet(step)
 
     warm = Phase(

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from neverreal.errors import NeverrealError
@@ -51,6 +52,13 @@ def on_device(pixels: Pixels, device: torch.device) -> Tensor:
 def to_signed(pixels: Tensor) -> Tensor:
     """Bytes (N, H, W, 3) as channels-last images (N, 3, H, W) in [-1, 1]."""
     return pixels.permute(0, 3, 1, 2).float() / 127.5 - 1
+
+
+def shrunk(pixels: Pixels, side: int, device: torch.device | None = None) -> Tensor:
+    """Each picture averaged down to `side` pixels square, as a row in [-1, 1]."""
+    starts = range(0, len(pixels), 128)
+    batches = (torch.tensor(pixels[start : start + 128], device=device) for start in starts)
+    return torch.cat([F.adaptive_avg_pool2d(to_signed(b), side).flatten(1) for b in batches])
 
 
 def to_pixels(images: Tensor) -> Tensor:

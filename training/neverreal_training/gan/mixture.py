@@ -12,7 +12,7 @@ from torch import Tensor
 
 from neverreal_training.data.dataset import Images
 from neverreal_training.gan.collapse import spread
-from neverreal_training.gan.novelty import shrunk
+from neverreal_training.hardware import shrunk
 from neverreal_training.models.prior import Prior
 
 MOST_COMPONENTS = 128
@@ -56,7 +56,7 @@ def fit_prior_by_appearance(
 
     Near codes can stand for unlike shapes, and a component that spans them draws torn blends.
     """
-    counts, looks = counts_by_variety(photos, each), shrunk(photos.pixels).double().numpy()
+    counts, looks = counts_by_variety(photos, each), shrunk(photos.pixels, 16).double().numpy()
     for label, codes, noise in _by_class(means, variances, photos):
         clusters = KMeans(counts[label], random_state=0)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from neverreal_training.data.dataset import Images, Pixels
 from neverreal_training.gan.trained import TrainedGenerator
-from neverreal_training.hardware import on_device, to_signed
+from neverreal_training.hardware import shrunk
 
 # Each adds this share of the codes' spread within classes to every component.
 WIDENINGS = (0.1, 0.1, 0.15, 0.2, 0.25)
@@ -40,13 +40,7 @@ def widen_prior(generator: TrainedGenerator, photos: Images) -> None:
         prior.widen(share * spread)
 
 
-def shrunk(pixels: Pixels) -> Tensor:
-    """Each picture at 16×16, as a row."""
-    batches = on_device(pixels, torch.device("cpu")).split(256)
-    return torch.cat([F.adaptive_avg_pool2d(to_signed(b), 16).flatten(1) for b in batches])
-
-
 def _thumbnails(pixels: Pixels) -> Tensor:
     """Unit vectors, without brightness or contrast."""
-    small = shrunk(pixels)
+    small = shrunk(pixels, 16)
     return F.normalize(small - small.mean(1, keepdim=True))

@@ -2,10 +2,9 @@
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional as F
 
-from neverreal_training.data.dataset import Dataset, Pixels
+from neverreal_training.data.dataset import Dataset
+from neverreal_training.hardware import shrunk
 from neverreal_training.study.analysis.nearest import PhotographIndex
 from neverreal_training.study.analysis.runs import scored_images
 from neverreal_training.study.results import SPLIT_NAMES, DataChecks, Split
@@ -25,8 +24,8 @@ def check_data(dataset: Dataset, split: Split, device: torch.device) -> DataChec
     twins = float(np.mean(matches.distances < NEAR_TWIN))
 
     def nearest_neighbour_accuracy(side: int) -> float:
-        known = _shrink(train.pixels, side, device)
-        queries = _shrink(sample.pixels, side, device).split(256)
+        known = shrunk(train.pixels, side, device)
+        queries = shrunk(sample.pixels, side, device).split(256)
         nearest = torch.cat([torch.cdist(part, known).argmin(1) for part in queries])
         return float(np.mean(train.labels[nearest.cpu().numpy()] == sample.labels))
 
@@ -60,11 +59,3 @@ def check_data(dataset: Dataset, split: Split, device: torch.device) -> DataChec
         nearest_pixel_accuracy=pixel,
         warnings=warnings,
     )
-
-
-def _shrink(pixels: Pixels, side: int, device: torch.device) -> Tensor:
-    batches = (
-        torch.tensor(pixels[start : start + 128], device=device).permute(0, 3, 1, 2) / 255 - 0.5
-        for start in range(0, len(pixels), 128)
-    )
-    return torch.cat([F.adaptive_avg_pool2d(batch, side).flatten(1) for batch in batches])

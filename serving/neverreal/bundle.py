@@ -1,13 +1,15 @@
-"""Reading a model folder, and refusing one that is damaged or from a newer release."""
+"""A model folder: packing one, and opening one unless it is damaged or from a newer release."""
 
 import hashlib
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from neverreal.binding import bind, is_bound
 from neverreal.errors import NeverrealError
 from neverreal.manifest import FORMAT, Manifest
 
@@ -28,11 +30,26 @@ class Bundle:
         content = (self.folder / name).read_bytes()
         if hashlib.sha256(content).hexdigest() != self.manifest.files[name]:
             raise damaged(self.folder, f"{name} does not match its hash in {MANIFEST}")
+        if self.manifest.format > 1 and not is_bound(content, self.manifest.classes):
+            cause = f"`classes` in {MANIFEST} differs, in names or order, from what {name} learned"
+            raise damaged(self.folder, cause)
         return content
 
     @property
     def network_names(self) -> list[str]:
-        return ["generator", *(f"classifier-{arm}" for arm in self.manifest.classifiers)]
+        generator = ["generator"] if self.manifest.generated_classes else []
+        return [*generator, *(f"classifier-{name}" for name in self.manifest.classifiers)]
+
+
+def pack_model(
+    manifest: Manifest, networks: Mapping[str, bytes]
+) -> tuple[Manifest, dict[str, bytes]]:
+    """The finished manifest, and every file of the folder, from the `.onnx` and `.pt` files."""
+    files = {name: bind(name, content, manifest.classes) for name, content in networks.items()}
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    fields = manifest.model_dump() | {"format": FORMAT, "files": hashes}
+    finished = Manifest.model_validate(fields)
+    return finished, files | {MANIFEST: finished.as_file()}
 
 
 def shipped_model() -> Path:
@@ -77,4 +94,6 @@ def _read_manifest(folder: Path) -> Manifest:
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"]))
-        raise damaged(folder, f"{MANIFEST} has no valid `{field}` ({first['msg']})") from None
+        fault = f"has no valid `{field}`" if field else "is not valid"
+        cause = first["msg"].removeprefix("Value error, ")
+        raise damaged(folder, f"{MANIFEST} {fault} ({cause})") from None

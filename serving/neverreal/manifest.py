@@ -1,20 +1,24 @@
 """What `manifest.json` says about a model folder.
 
-The networks beside it have these signatures, in both formats, for N images and C classes:
+The networks beside it have these signatures, on both runtimes, for N images and C classes:
 
-    generator         noise float32 (N, noise_size), standard normal; label int64 (N,)
-                      -> image uint8 (N, image_size, image_size, 3)
-    classifier-<arm>  image uint8 (N, image_size, image_size, 3) -> probabilities float32 (N, C)
+    generator          noise float32 (N, noise_size), standard normal; label int64 (N,)
+                       -> image uint8 (N, image_size, image_size, 3)
+    classifier-<name>  image uint8 (N, its image_size, its image_size, 3)
+                       -> probabilities float32 (N, C)
 
-A classifier whose card has `familiar_below` gives one more column: the chance that the picture
-holds none of the classes. The first C still add up to 1.
+A classifier whose card has `familiar_below` gives one more column, which grows as the picture
+looks less like any of the classes. The first C still add up to 1.
+
+Every field that format 2 added has the default that describes a folder of format 1.
 """
 
-from typing import Any, Literal, get_args
+from collections import Counter
+from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, PositiveInt, field_validator, model_validator
 
-FORMAT = 1
+FORMAT = 2
 
 Arm = Literal["synthetic", "real", "mixed"]
 ARMS: tuple[Arm, ...] = get_args(Arm)
@@ -27,6 +31,17 @@ class Accuracy(BaseModel):
     low: float
     high: float
     images: int
+    balanced_accuracy: float | None = None
+    balanced_low: float | None = None
+    balanced_high: float | None = None
+    majority: float | None = None  # the accuracy of always answering the commonest class
+
+
+class Backbone(BaseModel):
+    """A pretrained network."""
+
+    name: str
+    licence: str
 
 
 class ClassifierCard(BaseModel):
@@ -36,6 +51,18 @@ class ClassifierCard(BaseModel):
     composed_scenes: bool
     familiar_below: float | None = None
     accuracies: dict[str, Accuracy]
+    image_size: PositiveInt | None = None  # its input's side, if not the manifest's
+    backbones: list[Backbone] = []
+    method: str = ""
+    cross_validated: float | None = None  # balanced accuracy, on training images
+
+
+class GeneratorCard(BaseModel):
+    family: str = "scratch"
+    reason: str = ""  # why `auto` chose the family
+    backbones: list[Backbone] = []  # those that guided its training; it holds none of them
+    withheld: dict[str, str] = {}  # class -> why it is never drawn, as a sentence
+    membership_auc: float | None = None
 
 
 class DatasetCard(BaseModel):
@@ -45,16 +72,46 @@ class DatasetCard(BaseModel):
 
 
 class Manifest(BaseModel):
-    format: int = FORMAT
+    format: int = 1  # `bundle.pack_model` writes FORMAT
     classes: list[str]
-    image_size: int
-    noise_size: int
+    image_size: PositiveInt
+    noise_size: int = 0
+    levels: tuple[float, float] | None = None  # the deep samples that count as black and white
     dataset: DatasetCard
     recipe: dict[str, Any]
     seed: int
-    classifiers: dict[Arm, ClassifierCard]
+    classifiers: dict[str, ClassifierCard]
+    default_classifier: str = "synthetic"
+    generator: GeneratorCard | None = GeneratorCard()  # None until it has been trained
     warnings: list[str] = []
-    files: dict[str, str]  # name -> SHA-256
+    files: dict[str, str] = {}  # name -> SHA-256
+
+    @field_validator("classes")
+    @classmethod
+    def _each_class_once(cls, classes: list[str]) -> list[str]:
+        for name, count in Counter(classes).items():
+            if count > 1:
+                raise ValueError(f"it repeats {name!r}")
+        return classes
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        if self.format > 1 and self.default_classifier not in self.classifiers:
+            raise ValueError(f"`default_classifier` {self.default_classifier!r} is no classifier")
+        if self.generator and (unknown := self.generator.withheld.keys() - set(self.classes)):
+            raise ValueError(f"`withheld` names {min(unknown)!r}, which is no class")
+        return self
+
+    @property
+    def generated_classes(self) -> list[str]:
+        """Those that can be drawn. With none, the folder holds no generator."""
+        if self.generator is None:
+            return []
+        return [name for name in self.classes if name not in self.generator.withheld]
+
+    def input_size(self, classifier: str) -> int:
+        """The side, in pixels, of the images that a classifier takes."""
+        return self.classifiers[classifier].image_size or self.image_size
 
     def as_file(self) -> bytes:
         return self.model_dump_json(indent=2).encode() + b"\n"

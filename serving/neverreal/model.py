@@ -14,31 +14,36 @@ from PIL import Image
 from neverreal.bundle import Bundle, open_bundle
 from neverreal.cores import available_cores
 from neverreal.errors import InvalidRequest
-from neverreal.images import ImageError, Picture, decode, square
-from neverreal.manifest import Arm
+from neverreal.images import ImageError, Picture, open_image, square
 from neverreal.noise import noise, resolve_seed
 from neverreal.parallel import ordered_map
 from neverreal.runtime import Device, Networks, Runtime, open_networks
 
-Source = bytes | str | os.PathLike[str] | Image.Image | Picture
+ImageLike = bytes | str | os.PathLike[str] | Image.Image | Picture
 
 
 @dataclass(frozen=True)
 class Prediction:
     label: str
     probabilities: dict[str, float]
-    classifier: Arm
+    classifier: str
     familiar: bool | None  # whether it seems to hold any of the classes; None if it cannot tell
 
 
 class Model:
     """Get one from `load`. Its methods may be called from many threads at once."""
 
-    def __init__(self, bundle: Bundle, networks: Networks) -> None:
+    def __init__(self, bundle: Bundle, networks: Networks, classifier: str | None = None) -> None:
+        """`classifier` takes the place of the manifest's default."""
         self.bundle = bundle
         self.networks = networks
         self.manifest = bundle.manifest
         self.classes = tuple(bundle.manifest.classes)
+        self.generated_classes = tuple(bundle.manifest.generated_classes)
+        self.classifiers = tuple(bundle.manifest.classifiers)
+        self.default_classifier = bundle.manifest.default_classifier
+        if classifier is not None:
+            self.default_classifier = self.check_classifier(classifier)
         self.image_size = bundle.manifest.image_size
         # On a CPU larger batches fall out of the cache; a GPU needs them to be busy.
         self.batch_size = 1024 if networks.device == "cuda" else 16
@@ -50,8 +55,8 @@ class Model:
     def generate(
         self, label: str, count: int = 1, seed: int | None = None, start: int = 0
     ) -> Picture:
-        """Images `start` to `start + count - 1` of a seed, as uint8 (count, size, size, 3)."""
-        index, seed = self.class_index(label), resolve_seed(seed)
+        """Images `start` to `start + count - 1` of a seed, as uint8 (count, side, side, 3)."""
+        index, seed = self.generated_index(label), resolve_seed(seed)
         if count < 1 or start < 0:
             raise InvalidRequest("The count must be at least 1, and the start at least 0.")
         if count <= self.batch_size:
@@ -65,15 +70,16 @@ class Model:
             pass
         return pixels
 
-    def classify(self, image: Source, classifier: Arm = "synthetic") -> Prediction:
+    def classify(self, image: ImageLike, classifier: str | None = None) -> Prediction:
         """Takes a path, a file's bytes, a Pillow image or a uint8 array of any size."""
-        return self.predict(self._prepare(image)[None], classifier)[0]
+        chosen = self.check_classifier(classifier)
+        return self.predict(self.prepare(image, chosen)[None], chosen)[0]
 
     def classify_many(
-        self, images: Iterable[Source] | Picture, classifier: Arm = "synthetic"
+        self, images: Iterable[ImageLike] | Picture, classifier: str | None = None
     ) -> list[Prediction]:
         """As `classify`, in batches and on every core."""
-        self.check_classifier(classifier)
+        chosen = self.check_classifier(classifier)
         lone_array = isinstance(images, np.ndarray) and images.ndim != 4
         if lone_array or isinstance(images, str | bytes | os.PathLike | Image.Image):
             raise InvalidRequest(
@@ -81,8 +87,8 @@ class Model:
                 "For one image, use classify."
             )
 
-        def classify(batch: list[Source]) -> list[Prediction]:
-            return self.predict(np.stack([self._prepare(image) for image in batch]), classifier)
+        def classify(batch: list[ImageLike]) -> list[Prediction]:
+            return self.predict(np.stack([self.prepare(image, chosen) for image in batch]), chosen)
 
         remaining = iter(images)
         batches = iter(lambda: list(itertools.islice(remaining, 16)), [])
@@ -99,12 +105,32 @@ class Model:
             raise InvalidRequest(f"Unknown label {label[:80]!r}. The labels are: {known}.")
         return matches[0]
 
-    def check_classifier(self, classifier: str) -> Arm:
-        for arm in self.manifest.classifiers:
-            if arm == classifier:
-                return arm
-        known = ", ".join(self.manifest.classifiers)
-        raise InvalidRequest(f"Unknown classifier {classifier[:80]!r}. Choose from: {known}.")
+    def generated_index(self, label: str) -> int:
+        """As `class_index`, for a class that the generator may draw."""
+        index = self.class_index(label)
+        self.check_generated([index])
+        return index
+
+    def check_generated(self, indices: Iterable[int]) -> None:
+        """Says why, if one of these classes cannot be drawn."""
+        card = self.manifest.generator
+        if card is None:
+            raise InvalidRequest(
+                "This model has no generator: it was saved as soon as its classifiers were ready. "
+                "Let `neverreal train` finish, then load the model again."
+            )
+        for index in indices if card.withheld else ():
+            if (name := self.classes[index]) in card.withheld:
+                reason = card.withheld[name].rstrip(".")
+                raise InvalidRequest(f"The generator withholds {name!r}: {reason}.")
+
+    def check_classifier(self, classifier: str | None) -> str:
+        """The classifier of that name, or the default one."""
+        chosen = self.default_classifier if classifier is None else classifier
+        if chosen not in self.classifiers:
+            known = ", ".join(self.classifiers)
+            raise InvalidRequest(f"Unknown classifier {chosen[:80]!r}. Choose from: {known}.")
+        return chosen
 
     def batches(self, count: int, start: int = 0) -> Iterator[range]:
         stop = start + count
@@ -113,13 +139,14 @@ class Model:
 
     def draw(self, orders: list[tuple[int, int, range]]) -> Picture:
         """One generator call for every (class index, seed, image numbers), in order."""
+        self.check_generated(index for index, _, _ in orders)
         width = self.manifest.noise_size
         rows = np.concatenate([noise(seed, images, width) for _, seed, images in orders])
         labels = np.array([index for index, _, images in orders for _ in images], np.int64)
         return self.networks.run("generator", rows, labels)
 
-    def predict(self, pixels: Picture, classifier: Arm) -> list[Prediction]:
-        """One classifier call for uint8 (N, size, size, 3)."""
+    def predict(self, pixels: Picture, classifier: str) -> list[Prediction]:
+        """One classifier call for a stack of what `prepare` gives."""
         rows: NDArray = self.networks.run(f"classifier-{self.check_classifier(classifier)}", pixels)
         limit = self.manifest.classifiers[classifier].familiar_below
         predictions = []
@@ -130,26 +157,31 @@ class Model:
             predictions.append(Prediction(label, chances, classifier, familiar))
         return predictions
 
-    def _prepare(self, image: Source) -> Picture:
+    def fit(self, image: Image.Image, classifier: str) -> Picture:
+        """An opened image, as that classifier takes it."""
+        return square(image, self.manifest.input_size(classifier))
+
+    def prepare(self, image: ImageLike, classifier: str) -> Picture:
+        """Any image that `classify` takes, as that classifier takes it."""
         if isinstance(image, bytes | bytearray | memoryview):
-            return decode(bytes(image), self.image_size)
+            return self.fit(open_image(bytes(image)), classifier)
         if isinstance(image, str | os.PathLike):
             try:
-                return decode(Path(image).read_bytes(), self.image_size)
+                return self.prepare(Path(image).read_bytes(), classifier)
             except OSError as error:
                 raise InvalidRequest(f"Cannot read {image}: {error.strerror}.") from None
             except ImageError as error:
                 raise type(error)(f"{image}: {error}") from None
         if isinstance(image, Image.Image):
             image.load()  # or decoding at a reduced size would shrink the caller's image
-            return square(image, self.image_size)
+            return self.fit(image, classifier)
         shape, dtype = getattr(image, "shape", ()), getattr(image, "dtype", type(image).__name__)
         if dtype != np.uint8 or len(shape) < 2 or shape[2:] not in ((), (3,), (4,)):
             raise InvalidRequest(
                 f"Cannot classify {dtype} {tuple(shape)}; give a path, bytes, a Pillow image or a "
                 "uint8 array (height, width, 3). For a batch, use classify_many."
             )
-        return square(Image.fromarray(image), self.image_size)
+        return self.fit(Image.fromarray(image), classifier)
 
 
 def load(

@@ -93,10 +93,11 @@ def test_labels_match_across_case_and_accent_forms(copy_model):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2, "classes": None}, "newer.*Upgrade"),
+        ({"format": 3, "classes": None}, "newer.*Upgrade"),
         ({"classes": None}, "damaged.*classes"),
         ({"classes": ["a", "b"]}, "damaged.*classes"),
         ({"image_size": 32}, "damaged.*image size"),
+        ({"classes": ["apple", "apple", "orange"]}, "damaged.*repeats .apple."),
         ({"noise_size": 3}, "damaged.*do not run"),
         ({"files": {}}, "damaged.*generator.onnx"),
         ({"files": {"../model/manifest.json": ""}}, "damaged.*missing"),

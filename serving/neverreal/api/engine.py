@@ -12,10 +12,9 @@ from neverreal.api.batcher import Batcher
 from neverreal.api.limits import PIXELS_IN_HAND, REQUESTS_IN_HAND, Budget, Claim
 from neverreal.api.metrics import ModelMetrics
 from neverreal.formats import Format, encode_reply
-from neverreal.images import ImageError, Picture, decoding_cost, open_image, opens_quickly, square
-from neverreal.manifest import Arm
+from neverreal.images import ImageError, Picture, decoding_cost, open_image, opens_quickly
 from neverreal.model import Model, Prediction
-from neverreal.runtime import rehearse
+from neverreal.runtime import warm_up
 
 Result = TypeVar("Result")
 
@@ -44,21 +43,21 @@ class Engine:
         self._large = ThreadPoolExecutor(threads)
         self._decoders = ThreadPoolExecutor(threads // processes + 1)
         self._giants = Budget(1, processes)
-        self._rehearsals = ThreadPoolExecutor(1)
-        self._rehearsal: asyncio.Future[None] | None = None
+        self._prober = ThreadPoolExecutor(1)
+        self._probe: asyncio.Future[None] | None = None
         self._requests = Budget(REQUESTS_IN_HAND, processes)
         self._pixels = Budget(PIXELS_IN_HAND, processes)
 
-    async def classify(self, data: bytes, arm: Arm) -> Prediction:
+    async def classify(self, data: bytes, classifier: str) -> Prediction:
         with Claim(self._requests, 1):
             if len(data) > SMALL_BYTES or not opens_quickly(data):
                 outcome = await self._apart(open_image, data)
             else:
-                outcome = await self._small.submit(self._classify_batch, arm, data)
+                outcome = await self._small.submit(self._classify_batch, classifier, data)
             if isinstance(outcome, Image.Image):
-                pixels = await self._decode_apart(outcome)
-                outcome = await self._small.submit(self._classify_batch, arm, pixels)
-        self.metrics.predictions.add(arm, outcome.label)
+                pixels = await self._decode_apart(outcome, classifier)
+                outcome = await self._small.submit(self._classify_batch, classifier, pixels)
+        self.metrics.predictions.add(classifier, outcome.label)
         return outcome
 
     async def generate(self, order: Order) -> bytes:
@@ -70,45 +69,47 @@ class Engine:
         self.metrics.generated.add(self.model.classes[order.class_index], amount=len(order.images))
         return reply
 
-    async def rehearse(self) -> None:
+    async def warm_up(self) -> None:
         """A real prediction from every network. Callers at the same time share one."""
-        if self._rehearsal is None or self._rehearsal.done():
-            self._rehearsal = asyncio.get_running_loop().run_in_executor(
-                self._rehearsals, rehearse, self.model.bundle, self.model.networks
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.get_running_loop().run_in_executor(
+                self._prober, warm_up, self.model.bundle, self.model.networks
             )
-        await asyncio.shield(self._rehearsal)
+        await asyncio.shield(self._probe)
 
     def close(self) -> None:
         self._small.close()
-        for pool in (self._large, self._decoders, self._rehearsals):
+        for pool in (self._large, self._decoders, self._prober):
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _classify_batch(self, arm: Arm, items: list[bytes | Picture]) -> list[Any]:
+    def _classify_batch(self, classifier: str, items: list[bytes | Picture]) -> list[Any]:
         """For each item a prediction, its own error, or an opened image too large to do here."""
-        outcomes: list[Any] = [self._decode_if_small(item) for item in items]
+        outcomes: list[Any] = [self._decode_if_small(item, classifier) for item in items]
         ready = [i for i, outcome in enumerate(outcomes) if isinstance(outcome, np.ndarray)]
         if ready:
             self.metrics.batch_size.observe("classifier", len(ready))
-            predictions = self.model.predict(np.array([outcomes[i] for i in ready]), arm)
+            predictions = self.model.predict(np.array([outcomes[i] for i in ready]), classifier)
             for i, prediction in zip(ready, predictions, strict=True):
                 outcomes[i] = prediction
         return outcomes
 
-    def _decode_if_small(self, item: bytes | Picture) -> Picture | Image.Image | ImageError:
+    def _decode_if_small(
+        self, item: bytes | Picture, classifier: str
+    ) -> Picture | Image.Image | ImageError:
         if not isinstance(item, bytes):
             return item
         try:
             image = open_image(item)
             if decoding_cost(image) > _SMALL_PIXELS:
                 return image
-            return square(image, self.model.image_size)
+            return self.model.fit(image, classifier)
         except ImageError as error:
             return type(error)(str(error))  # without the traceback, which holds the upload
 
-    async def _decode_apart(self, image: Image.Image) -> Picture:
+    async def _decode_apart(self, image: Image.Image, classifier: str) -> Picture:
         def decode() -> Picture:
             try:
-                return square(image, self.model.image_size)
+                return self.model.fit(image, classifier)
             finally:
                 image.close()  # frees the full-size pixels before the next picture starts
 

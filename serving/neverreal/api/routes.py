@@ -83,11 +83,11 @@ async def _classify(engine: Engine, request: Request, memory: Claim) -> Response
         body, named = await asyncio.to_thread(read_upload, body, content_type)
     else:
         body, named = read_upload(body, content_type)
-    chosen, *others = {*query.values(), *named} or {"synthetic"}
+    chosen, *others = {*query.values(), *named} or {engine.model.default_classifier}
     if others:
         raise InvalidRequest("The request names two classifiers; give `classifier` once.")
-    arm = engine.model.check_classifier(chosen)
-    return json_response(vars(await engine.classify(body, arm)))
+    classifier = engine.model.check_classifier(chosen)
+    return json_response(vars(await engine.classify(body, classifier)))
 
 
 async def _generate(engine: Engine, request: Request, memory: Claim) -> Response:
@@ -98,7 +98,7 @@ async def _generate(engine: Engine, request: Request, memory: Claim) -> Response
         raise InvalidRequest("POST /generate takes its fields as JSON; for a query, use GET.")
     else:
         asked = parse_request(await read_body(request, MAX_JSON_BYTES, memory))
-    index, seed = engine.model.class_index(asked.label), resolve_seed(asked.seed)
+    index, seed = engine.model.generated_index(asked.label), resolve_seed(asked.seed)
     memory.add(asked.count * engine.model.image_size**2 * 3 * 2)  # as pixels, and encoded
     content = await engine.generate(Order(index, seed, range(asked.count), asked.format))
     headers = {"x-seed": str(seed), "cache-control": "no-store"}
@@ -125,7 +125,7 @@ def _query(request: Request, names: tuple[str, ...]) -> dict[str, str]:
 
 async def _ready(engine: Engine, request: Request, memory: Claim) -> Response:
     try:
-        await asyncio.wait_for(engine.rehearse(), _READY_SECONDS)
+        await asyncio.wait_for(engine.warm_up(), _READY_SECONDS)
     except TimeoutError:
         raise Unavailable(f"The model did not answer within {_READY_SECONDS} s.") from None
     return json_response({"status": "ready"})

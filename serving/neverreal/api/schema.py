@@ -90,11 +90,15 @@ def openapi(manifest: Manifest, has_key: bool) -> dict[str, Any]:
         **operation("generate", "Fakes of one class.", images, 401, 408, 413, 422, 503),
         "requestBody": {"required": True, "content": _json("GenerateRequest")},
     }
-    arms = {"type": "string", "enum": list(manifest.classifiers), "default": "synthetic"}
+    names = {
+        "type": "string",
+        "enum": list(manifest.classifiers),
+        "default": manifest.default_classifier,
+    }
     form = {"type": "object", "properties": {"file": _BINARY["schema"]}, "required": ["file"]}
     classify = {
         **operation("classify", "An image's class.", {"content": _json("Prediction")}, *_ERRORS),
-        "parameters": [{"name": "classifier", "in": "query", "schema": arms}],
+        "parameters": [{"name": "classifier", "in": "query", "schema": names}],
         "requestBody": {
             "required": True,
             "content": {

@@ -14,7 +14,6 @@ from neverreal.errors import NeverrealError
 from neverreal.terminal import printable
 
 if TYPE_CHECKING:
-    from neverreal.manifest import Arm
     from neverreal.model import Model, Prediction
     from neverreal.runtime import Device, Runtime
 
@@ -23,20 +22,14 @@ _MAX_FILE_BYTES = 512 * 2**20
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "--classifier",
-    type=click.Choice(["synthetic", "real", "mixed"]),
-    default="synthetic",
-    show_default=True,
-    help="What it learned from: fakes, photographs or both.",
-)
+@options.classifier
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 @options.model
 @options.runtime
 @options.device
 def classify(
     paths: tuple[Path, ...],
-    classifier: "Arm",
+    classifier: str | None,
     as_json: bool,
     folder: Path | None,
     runtime: "Runtime",
@@ -52,11 +45,11 @@ def classify(
     from neverreal.parallel import ordered_map
 
     model = load(folder, runtime, device)
-    model.check_classifier(classifier)
+    chosen = model.check_classifier(classifier)
     named = set(paths)
 
     def attempt(path: Path) -> "tuple[Path, Prediction | str | None]":
-        return path, _outcome(model, path, classifier, path in named)
+        return path, _outcome(model, path, chosen, path in named)
 
     found = failed = False
     for path, outcome in ordered_map(attempt, _files(paths), available_cores()):
@@ -97,9 +90,7 @@ def _files(paths: tuple[Path, ...]) -> Iterator[Path]:
             yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
 
 
-def _outcome(
-    model: "Model", path: Path, classifier: "Arm", named: bool
-) -> "Prediction | str | None":
+def _outcome(model: "Model", path: Path, classifier: str, named: bool) -> "Prediction | str | None":
     """A prediction, what is wrong with the file, or None for a folder's notes and the like."""
     from neverreal.images import SUFFIXES, ImageError
 

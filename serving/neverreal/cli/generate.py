@@ -49,7 +49,7 @@ def generate(
 
     chosen_seed = resolve_seed(seed)
     model = load(folder, runtime, device)
-    index = model.class_index(label)
+    index = model.generated_index(label)
     destination = out / re.sub(r"[/\\\0]|^\.{0,2}$", "_", model.classes[index])
     destination.mkdir(parents=True, exist_ok=True)
 

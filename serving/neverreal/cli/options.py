@@ -14,6 +14,12 @@ model = click.option(
     metavar="DIR",
     help="A model folder.  [default: the shipped fruit model]",
 )
+classifier = click.option(
+    "--classifier",
+    metavar="NAME",
+    help="One of the model's: synthetic, real, mixed, pretrained or distilled.  "
+    "[default: the manifest's default_classifier]",
+)
 runtime = click.option(
     "--runtime",
     type=click.Choice(["onnx", "torchscript"]),

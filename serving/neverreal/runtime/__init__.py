@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from neverreal.bundle import Bundle, damaged
 from neverreal.errors import NeverrealError
+from neverreal.manifest import Manifest
 
 Runtime = Literal["onnx", "torchscript"]
 Device = Literal["auto", "cpu", "cuda"]
@@ -21,22 +22,22 @@ class Networks(Protocol):
     def run(self, name: str, *inputs: NDArray) -> NDArray: ...
 
 
-def open_networks(bundle: Bundle, runtime: Runtime, device: Device, card: int = 0) -> Networks:
+def open_networks(bundle: Bundle, runtime: Runtime, device: Device, gpu: int = 0) -> Networks:
     if device not in ("auto", "cpu", "cuda"):
         raise NeverrealError(f"There is no device {device!r}; choose auto, cpu or cuda.")
     networks: Networks
     if runtime == "onnx":
         from neverreal.runtime.onnx import OnnxNetworks
 
-        networks = OnnxNetworks(bundle, device, card)
+        networks = OnnxNetworks(bundle, device, gpu)
     elif runtime == "torchscript":
         from neverreal.runtime.torchscript import TorchScriptNetworks
 
-        networks = TorchScriptNetworks(bundle, device, card)
+        networks = TorchScriptNetworks(bundle, device, gpu)
     else:
         raise NeverrealError(f"There is no runtime {runtime!r}; choose onnx or torchscript.")
     try:
-        rehearse(bundle, networks)
+        warm_up(bundle, networks)
     except NeverrealError:
         raise
     except Exception as error:  # the runtimes' errors share no narrower base
@@ -49,17 +50,25 @@ def open_networks(bundle: Bundle, runtime: Runtime, device: Device, card: int = 
     return networks
 
 
-def rehearse(bundle: Bundle, networks: Networks) -> None:
+def warm_up(bundle: Bundle, networks: Networks) -> None:
     """Runs every network once, and checks that each fits the manifest."""
     manifest = bundle.manifest
-    noise = np.zeros((1, manifest.noise_size), np.float32)
-    image = networks.run("generator", noise, np.zeros(1, np.int64))
-    if image.shape != (1, manifest.image_size, manifest.image_size, 3):
-        raise damaged(bundle.folder, "its generator and manifest disagree on the image size")
-    for arm, card in manifest.classifiers.items():
-        name, columns = (
-            f"classifier-{arm}",
-            len(manifest.classes) + (card.familiar_below is not None),
-        )
-        if networks.run(name, image).shape != (1, columns):
-            raise damaged(bundle.folder, f"{name} and the manifest disagree on the classes")
+    for name in bundle.network_names:
+        shape = networks.run(name, *blank_inputs(manifest, name)).shape
+        if name == "generator":
+            if shape != (1, manifest.image_size, manifest.image_size, 3):
+                raise damaged(
+                    bundle.folder, "its generator and manifest disagree on the image size"
+                )
+        else:
+            card = manifest.classifiers[name.removeprefix("classifier-")]
+            if shape != (1, len(manifest.classes) + (card.familiar_below is not None)):
+                raise damaged(bundle.folder, f"{name} and the manifest disagree on the classes")
+
+
+def blank_inputs(manifest: Manifest, network: str) -> tuple[NDArray, ...]:
+    """One row that a network takes."""
+    if network == "generator":
+        return np.zeros((1, manifest.noise_size), np.float32), np.zeros(1, np.int64)
+    side = manifest.input_size(network.removeprefix("classifier-"))
+    return (np.zeros((1, side, side, 3), np.uint8),)

@@ -17,8 +17,8 @@ CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
 class OnnxNetworks:
-    def __init__(self, bundle: Bundle, device: str, card: int) -> None:
-        providers = choose_providers(device, card)
+    def __init__(self, bundle: Bundle, device: str, gpu: int) -> None:
+        providers = choose_providers(device, gpu)
         self._sessions = {name: _session(bundle, name, providers) for name in bundle.network_names}
         self._input_names = {
             name: [each.name for each in session.get_inputs()]
@@ -39,7 +39,7 @@ class OnnxNetworks:
         return self._sessions[name].run(None, feed)[0]
 
 
-def choose_providers(device: str, card: int) -> list[Any]:
+def choose_providers(device: str, gpu: int) -> list[Any]:
     if device == "cpu":
         return [CPU]
     if CUDA not in onnxruntime.get_available_providers():
@@ -51,7 +51,7 @@ def choose_providers(device: str, card: int) -> list[Any]:
         return [CPU]
     onnxruntime.preload_dlls()  # finds CUDA and cuDNN that were installed with pip
     options = {
-        "device_id": card,
+        "device_id": gpu,
         "use_tf32": 0,  # TF32 moves pixels by more than one level from the CPU's
         "cudnn_conv_algo_search": "HEURISTIC",  # the default searches again for each batch size
     }

@@ -18,8 +18,8 @@ _gpu_turn = threading.Lock()
 
 
 class TorchScriptNetworks:
-    def __init__(self, bundle: Bundle, device: str, card: int) -> None:
-        self._target = choose_device(device, card)
+    def __init__(self, bundle: Bundle, device: str, gpu: int) -> None:
+        self._target = choose_device(device, gpu)
         self._modules = {name: _load(bundle, name, self._target) for name in bundle.network_names}
         self.device = self._target.type
         on_gpu = self.device == "cuda"
@@ -33,9 +33,9 @@ class TorchScriptNetworks:
             return self._modules[name](*tensors).contiguous().cpu().numpy()
 
 
-def choose_device(device: str, card: int) -> torch.device:
+def choose_device(device: str, gpu: int) -> torch.device:
     if device != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda", card)
+        return torch.device("cuda", gpu)
     if device == "cuda":
         raise NeverrealError(
             "PyTorch finds no usable GPU. Check the driver and that torch is a CUDA build, "

@@ -16,8 +16,7 @@ from neverreal.api.statuses import status_of
 from neverreal.bundle import open_bundle
 from neverreal.errors import InvalidRequest, NeverrealError
 from neverreal.formats import MEDIA_TYPES, encode_reply, parse_request
-from neverreal.images import Picture, decode
-from neverreal.manifest import Arm
+from neverreal.images import Picture
 from neverreal.model import Model
 from neverreal.noise import resolve_seed
 from neverreal.runtime import Device, Runtime, open_networks
@@ -43,7 +42,7 @@ def generate(batch: Batch, context: Any) -> list[bytes]:
         try:
             body = _field(request, "body", "data")
             asked = parse_request(to_json(body) if isinstance(body, dict | list) else _bytes(body))
-            index, seed = model.class_index(asked.label), resolve_seed(asked.seed)
+            index, seed = model.generated_index(asked.label), resolve_seed(asked.seed)
         except NeverrealError as error:
             replies.append(_refusal(context, i, error))
             continue
@@ -57,20 +56,22 @@ def generate(batch: Batch, context: Any) -> list[bytes]:
 def classify(batch: Batch, context: Any) -> list[bytes]:
     model = _model(context)
     replies = [b""] * len(batch or ())
-    pictures: dict[Arm, dict[int, Picture]] = {}
+    pictures: dict[str, dict[int, Picture]] = {}
     for i, request in enumerate(batch or ()):
         try:
             headers = {
                 name.lower(): text for name, text in context.get_all_request_header(i).items()
             }
-            asked = request.get("classifier") or headers.get("x-classifier", "synthetic")
-            arm = model.check_classifier(_bytes(asked).decode(errors="replace"))
-            picture = decode(_bytes(_field(request, "file", "data", "body")), model.image_size)
-            pictures.setdefault(arm, {})[i] = picture
+            asked = request.get("classifier") or headers.get(
+                "x-classifier", model.default_classifier
+            )
+            classifier = model.check_classifier(_bytes(asked).decode(errors="replace"))
+            picture = model.prepare(_bytes(_field(request, "file", "data", "body")), classifier)
+            pictures.setdefault(classifier, {})[i] = picture
         except NeverrealError as error:
             replies[i] = _refusal(context, i, error)
-    for arm, by_position in pictures.items():
-        predictions = model.predict(np.array(list(by_position.values())), arm)
+    for classifier, by_position in pictures.items():
+        predictions = model.predict(np.array(list(by_position.values())), classifier)
         for i, prediction in zip(by_position, predictions, strict=True):
             context.set_response_content_type(i, "application/json")
             replies[i] = to_json(vars(prediction))
@@ -83,9 +84,9 @@ def _model(context: Any) -> Model:
 
 
 @functools.cache
-def _load(archive: str, runtime: Runtime, device: Device, card: int | None) -> Model:
+def _load(archive: str, runtime: Runtime, device: Device, gpu: int | None) -> Model:
     bundle = open_bundle(Path(archive) / "model")
-    return Model(bundle, open_networks(bundle, runtime, device, card or 0))
+    return Model(bundle, open_networks(bundle, runtime, device, gpu or 0))
 
 
 def _field(request: dict[str, Any], *names: str) -> Any:

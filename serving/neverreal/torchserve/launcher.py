@@ -11,7 +11,7 @@ from pathlib import Path
 
 from neverreal.bundle import Bundle
 from neverreal.errors import NeverrealError, Unavailable
-from neverreal.runtime import Device, Runtime, rehearse
+from neverreal.runtime import Device, Runtime, warm_up
 
 if not all(map(find_spec, ("ts", "model_archiver", "torch", "yaml"))):
     raise NeverrealError(
@@ -63,7 +63,7 @@ class _Supervisor:
             self._stop_server()
             if self._stopping.is_set():
                 return
-            # The handler chooses the device, so TorchServe need not look for cards.
+            # The handler chooses the device, so TorchServe need not look for GPUs.
             settings = {**QUIET_AND_SMALL, "number_of_gpu": 0}
             server = self._server = TorchServe(self._folder, self.networks.streams, settings)
         probe = RemoteNetworks(1)  # callers get a prompt 503 until this one is answered
@@ -107,7 +107,7 @@ class _Supervisor:
         while server and server.process.poll() is None and not self._stopping.wait(0.2):
             if time.monotonic() - probed > _PROBE_SECONDS:
                 with contextlib.suppress(NeverrealError):
-                    rehearse(self._bundle, self.networks)
+                    warm_up(self._bundle, self.networks)
                     answered = time.monotonic()
                 probed = time.monotonic()
                 if probed - answered > _SILENCE_SECONDS:
@@ -116,7 +116,7 @@ class _Supervisor:
 
     def _answers(self, networks: RemoteNetworks) -> bool:
         try:
-            rehearse(self._bundle, networks)
+            warm_up(self._bundle, networks)
         except Unavailable:
             return False
         return True

@@ -11,6 +11,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from neverreal import jpeg
 from neverreal.errors import NeverrealError
+from neverreal.levels import Levels
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
@@ -53,9 +54,9 @@ class ImageTooLarge(ImageError):
     pass
 
 
-def decode(data: bytes, size: int) -> Picture:
+def decode(data: bytes, size: int, levels: Levels | None = None) -> Picture:
     """The whole picture, upright, in sRGB on white, fitted into uint8 (size, size, 3)."""
-    return square(open_image(data), size)
+    return square(open_image(data), size, levels)
 
 
 def open_image(data: bytes) -> Image.Image:
@@ -109,7 +110,7 @@ def decoding_cost(image: Image.Image) -> int:
     return image.width * image.height // (8 if image.info.get(_STREAMS) else 1)
 
 
-def square(image: Image.Image, size: int) -> Picture:
+def square(image: Image.Image, size: int, levels: Levels | None = None) -> Picture:
     """The second half of `decode`."""
     try:
         return _padded(np.asarray(_shrunk(image, size)), size)

@@ -198,8 +198,9 @@ def test_synthetic_images_take_the_photographs_labels(tmp_path, draw_folder):
     images, problems = read_synthetic(tmp_path, ("banana", "apple"), 32)
     assert counts(images) == [2, 3]
     assert "apple/bad.png" in problems[0] and "pear" in problems[1]
-    with pytest.raises(NeverrealError, match="for orange"):
-        read_synthetic(tmp_path, FRUIT, 32)
+    assert counts(read_synthetic(tmp_path, ("orange", "apple"), 32)[0]) == [0, 3]
+    with pytest.raises(NeverrealError, match="for orange, fig"):
+        read_synthetic(tmp_path, ("orange", "fig"), 32)
 
 
 def test_processes_load_the_same_from_an_unguarded_script(tiny_folder, tiny_dataset, tmp_path):

@@ -1,14 +1,54 @@
 """The `fetch` and `check` commands."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from neverreal_training.data.options import DataOptions
 from neverreal_training.data.sources import SOURCES
 
 if TYPE_CHECKING:
     from neverreal_training.data.dataset import Dataset
+
+_COLUMNS = {
+    "image_column": "The table's column of image paths, or of embedded images.",
+    "label_column": "The table's column of classes.",
+    "group_column": "The table's column that names the specimen, patient or source.",
+    "split_column": "The table's column of train, val and test.",
+}
+
+
+def data_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options for reading DATA, which `command` receives as one: `data_options`."""
+
+    @functools.wraps(command)
+    def gathered(*arguments: Any, **given: Any) -> None:
+        ours = {name: given.pop(name) for name in (*_COLUMNS, "exclude", "group_by")}
+        command(*arguments, data_options=DataOptions(**ours), **given)
+
+    options = [
+        click.option(
+            "--exclude",
+            multiple=True,
+            metavar="GLOB",
+            help="Leave out files or folders, as in '*_mask.png'. May be repeated.",
+        ),
+        click.option(
+            "--group-by",
+            metavar="REGEX",
+            help=r"Take the specimen from each file's name, as in 'tile(\d+)'.",
+        ),
+        *(
+            click.option(f"--{name.replace('_', '-')}", metavar="NAME", help=text)
+            for name, text in _COLUMNS.items()
+        ),
+    ]
+    for option in reversed(options):
+        option(gathered)
+    return gathered
 
 
 @click.command()
@@ -49,7 +89,8 @@ def fetch(name: str, out: Path, copy: Path | None) -> None:
 
 @click.command()
 @click.argument("data", type=Path)
-def check(data: Path) -> None:
+@data_options
+def check(data: Path, data_options: DataOptions) -> None:
     """Show the classes, counts, splits and problems of DATA.
 
     DATA is a folder, zip or tar of <class>/… or {train,val,test}/<class>/…. Nothing is changed.
@@ -59,7 +100,7 @@ def check(data: Path) -> None:
     from neverreal_training.data.progress import reading_bar
 
     with reading_bar() as progress:
-        dataset = load_dataset(data, progress=progress)
+        dataset = load_dataset(data, progress=progress, options=data_options)
     _show_contents(dataset)
     defaults = sizes.default_sizes(dataset)
     click.echo(f"Default sizes: {', '.join(map(str, defaults))} images per class.")

@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
 
 from neverreal.errors import NeverrealError
+from neverreal.labels import folded
+from neverreal_training.data.dataset import SPLITS, Split
 from neverreal_training.data.walk import Folder, walk
 from neverreal_training.data.wording import counted, some, storable
-
-Split = Literal["train", "val", "test"]
-SPLITS: tuple[Split, ...] = get_args(Split)
 
 _SPLIT_NAME = re.compile(
     r"(?:\w+[_-])?"
@@ -40,7 +38,7 @@ class Layout:
 
 def name_key(name: str) -> str:
     """Names that differ only in case, accent encoding or outer spaces are the same name."""
-    return storable(name).strip().casefold()
+    return folded(storable(name))
 
 
 def shown(path: Path, root: Path) -> str:

@@ -20,3 +20,21 @@ def some(names: Iterable[str], most: int = 5) -> str:
     listed = list(names)
     rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + rest
+
+
+class Naming(str):
+    """A warning that names files or folders, with a form that names none."""
+
+    shareable: str
+
+
+def naming(sentence: str, names: Iterable[str], advice: str = "") -> Naming:
+    """`sentence: a, b. advice`"""
+    warning = Naming(f"{sentence}: {some(names)}. {advice}".strip())
+    warning.shareable = f"{sentence}. {advice}".strip()
+    return warning
+
+
+def shareable(warning: str) -> str:
+    """The warning as `results.json` may hold it."""
+    return warning.shareable if isinstance(warning, Naming) else warning

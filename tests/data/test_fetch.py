@@ -74,20 +74,55 @@ def test_from_an_archive(official, expected, tmp_path):
     assert contents(tmp_path / "out") == expected
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-def test_cloning_takes_the_pinned_commit(official, expected, tmp_path):
-    repository = shutil.copytree(official, tmp_path / "repository")
+def repository_in(folder):
+    """Makes `folder` a git repository that allows blobless clones. Returns a way to run git."""
+    if not shutil.which("git"):
+        pytest.skip("needs git")
 
     def git(*arguments):
         who = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-        return subprocess.check_output(["git", *who, *arguments], cwd=repository, text=True).strip()
+        return subprocess.check_output(["git", *who, *arguments], cwd=folder, text=True).strip()
 
     git("init", "-q")
     git("config", "uploadpack.allowFilter", "true")
+    return git
+
+
+def commit_all(git):
+    git("add", "--force", ".")
+    git("commit", "-qm", "a release")
+    return git("rev-parse", "@")
+
+
+def test_cloning_finds_the_pinned_folders_in_the_history(official, expected, tmp_path):
+    repository = shutil.copytree(official, tmp_path / "repository")
+    git = repository_in(repository)
     git("add", ".")
-    git("commit", "-qm", "first")
+    copy = git("write-tree")
+    folders = [path.relative_to(official).as_posix() for path in official.glob("T*/[ABO]*")]
+    trees = {folder: git("rev-parse", f"{copy}:{folder}") for folder in folders}
+    pinned = dataclasses.replace(SMALL, repository=repository.as_uri(), trees=trees)
+
+    git("rm", "-qr", "--cached", "Training/Apple Red", "Test/Apple Red")
+    git("commit", "-qm", "before one variety")
+    # The release that we copied had an apple that we did not take, and what zip files lose.
+    for split in ("Training", "Test"):
+        shutil.copytree(repository / split / "Pineapple", repository / split / "Apple New")
+    (repository / "Training/Banana/Thumbs.db").write_text("clutter")
+    (repository / "Test/Orange/100_100.jpg").chmod(0o755)
+    commit_all(git)
+    shutil.copyfile(*(repository / f"Test/{name}/100_100.jpg" for name in ("Pineapple", "Banana")))
+    commit_all(git)
+
+    fetching.fetch(pinned, tmp_path / "pinned")
+    assert contents(tmp_path / "pinned") == expected
+
+
+def test_cloning_takes_the_pinned_commit(official, expected, tmp_path):
+    repository = shutil.copytree(official, tmp_path / "repository")
+    git = repository_in(repository)
     pinned = dataclasses.replace(
-        SMALL, repository=repository.as_uri(), commit=git("rev-parse", "@")
+        SMALL, repository=repository.as_uri(), commit=commit_all(git), trees={}
     )
     git("rm", "-qr", "Training/Apple Red", "Test/Apple Red")
     git("commit", "-qm", "later")
@@ -166,3 +201,14 @@ def test_the_published_splits(name, shared_data, tmp_path):
         assert [len(list(c.glob("*/*"))) for c in (tmp_path / split).iterdir()] == [count] * 3
     assert set(dataset.val.groups) <= set(dataset.train.groups)
     assert set(dataset.test.groups).isdisjoint(dataset.train.groups) == (name == "three-body")
+
+
+@pytest.mark.slow
+def test_a_clone_of_a_later_release_gives_the_published_fruit(shared_data, tmp_path):
+    shutil.unpack_archive(shared_data / "fruits360.tar.gz", tmp_path, filter="data")
+    git = repository_in(tmp_path / "fruits360")
+    commit_all(git)
+    git("rm", "-qr", "Training/Apple Pink Lady", "Test/Apple Pink Lady")
+    commit_all(git)
+    source = dataclasses.replace(SOURCES["fruits360"], repository=(tmp_path / "fruits360").as_uri())
+    assert fetching.fetch(source, tmp_path / "out").fingerprint == source.fingerprint

@@ -84,8 +84,7 @@ def _official_files(source: Source, copy: Path | None) -> AbstractContextManager
         repository = copy.resolve().as_uri()
     else:
         return as_folder(copy, wanted)
-    patterns = [f"/{_LICENCE}", *(f"/{folder}/" for folder in folders)]
-    return sparse_clone(repository, source.commit, patterns)
+    return sparse_clone(repository, folders, _LICENCE, source.commit, source.trees)
 
 
 def _repository_root(folder: Path) -> Path:

@@ -19,12 +19,13 @@ class Make:
         self.program = shutil.which("make") or pytest.skip("make is not installed")
         self.environment = {name: os.environ[name] for name in os.environ.keys() - OUTER}
         self.environment["COMPOSE_PROJECT_NAME"] = self.project = f"neverreal-test-{os.getpid()}"
+        self.folder = ROOT
         self.started = []
 
     def start(self, target, **variables):
         process = subprocess.Popen(
             [self.program, target, *(f"{name}={value}" for name, value in variables.items())],
-            cwd=ROOT,
+            cwd=self.folder,
             env=self.environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

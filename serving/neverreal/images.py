@@ -3,15 +3,21 @@
 import functools
 import io
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.JpegImagePlugin import jpeg_factory
+from PIL.TiffImagePlugin import TiffImageFile
 
-from neverreal import jpeg
+from neverreal import jpeg, tiff
 from neverreal.errors import NeverrealError
 from neverreal.levels import Levels
+from neverreal.png_text import without_long_text
+from neverreal.samples import Unsupported, eight_bit
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
@@ -19,6 +25,7 @@ if TYPE_CHECKING:
 Picture = NDArray[np.uint8]
 
 MAX_PIXELS = 80_000_000
+MAX_JPEG_PIXELS = 256_000_000  # it is decoded straight to an eighth of its side
 MAX_SIDE = 65_535
 # Named one by one because some of Pillow's other readers start external programs.
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF", "TIFF", "JPEG2000", "PSD")
@@ -27,9 +34,16 @@ SUFFIXES = frozenset(
     ".tiff .webp".split()
 )
 
-_PIXEL_LIMIT = f"{MAX_PIXELS // 10**6} megapixels and {MAX_SIDE:,} pixels a side"
+PIXEL_LIMIT = (
+    f"{MAX_PIXELS // 10**6} megapixels (a JPEG {MAX_JPEG_PIXELS // 10**6}, or half that if "
+    f"progressive) and {MAX_SIDE:,} pixels a side"
+)
+_JPEG = b"\xff\xd8\xff"
 _PNG = b"\x89PNG"
 _MOST_PACKED_CHUNKS = 8  # Pillow unpacks each profile or text, to a megabyte, as it opens a PNG
+_SPARE_BYTES = 2**25
+_BYTES_PER_PIXEL = 12  # the most that a codec holds
+_NEARLY_WHITE = 232
 _STREAMS = "neverreal.streams"
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -55,12 +69,29 @@ class ImageTooLarge(ImageError):
 
 
 def decode(data: bytes, size: int, levels: Levels | None = None) -> Picture:
-    """The whole picture, upright, in sRGB on white, fitted into uint8 (size, size, 3)."""
+    """The whole picture, upright, in sRGB and opaque, fitted into uint8 (size, size, 3)."""
     return square(open_image(data), size, levels)
 
 
 def open_image(data: bytes) -> Image.Image:
     """The first half of `decode`: reads only the header, and applies the limits."""
+    if data.startswith(_JPEG):
+        data = jpeg.with_an_end(data)
+    elif data.startswith(_PNG):
+        data = without_long_text(data)
+    image = open_unmended(data)
+    if isinstance(image, TiffImageFile):
+        try:
+            if tiff.loses_bands(image):
+                raise Unsupported(tiff.kind_of(image.tag_v2))
+            tiff.mend_unpacking(image)
+        except Exception as error:
+            raise _explained(error) from error
+    return image
+
+
+def open_unmended(data: bytes) -> Image.Image:
+    """As Pillow reads it, within our limits."""
     if not data:
         raise ImageError("The image is empty (0 bytes); send or save it again.")
     if data.startswith(_PNG) and data.count(b"iCCP") > _MOST_PACKED_CHUNKS:
@@ -69,32 +100,32 @@ def open_image(data: bytes) -> Image.Image:
     if data[4:8] == b"ftyp":
         _register_heif()
         formats = ("AVIF", "HEIF")
+    elif data.startswith(tiff.SIGNATURES):
+        tiff.register_greys()
+    stream = _Impatient(data) if len(data) > _Impatient.READS else io.BytesIO(data)
     try:
-        stream = _Impatient(data) if len(data) > _Impatient.READS else io.BytesIO(data)
-        image = Image.open(stream, formats=(*formats, "TGA"))
+        # Image.open would apply Pillow's limit on pixels, which is below a phone's camera.
+        is_jpeg = data.startswith(_JPEG)
+        image = jpeg_factory(stream) if is_jpeg else Image.open(stream, formats=(*formats, "TGA"))
     except UnidentifiedImageError:
-        for name in formats:  # TGA is left out because it has no signature
-            has_signature = Image.OPEN[name][1]
-            if len(data) >= 4 and has_signature and has_signature(data[:16]):
-                raise _explained(OSError(f"unreadable {name} header")) from None
-        raise NotAnImage(
-            "This is not an image in a known format; "
-            "use JPEG, PNG, WebP, AVIF, HEIC, GIF, TIFF or BMP."
-        ) from None
+        raise _unidentified(data, formats) from None
     except Exception as error:
-        raise _explained(error) from error
-    if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
-        raise ImageTooLarge(
-            f"The image is {image.width}×{image.height} pixels and the limit is {_PIXEL_LIMIT}; "
-            "shrink it."
-        )
+        # WebP's decoder takes its memory before it tells the picture's size.
+        raise _explained(error, MAX_PIXELS if data[8:12] == b"WEBP" else 0) from error
     if isinstance(stream, _Impatient):
         stream.reads_left = math.inf
-    if image.format in ("JPEG", "MPO"):
+    most = MAX_PIXELS
+    if is_jpeg:
         whole = jpeg.first_scan_is_whole(data, len(image.getbands()))
         image.info[_STREAMS] = whole and not image.info.get("progressive")
-        if not image.info[_STREAMS] and jpeg.has_too_many_scans(data):
-            raise _explained(OSError(f"it has over {jpeg.MAX_SCANS} scans"))
+        most = MAX_JPEG_PIXELS // (1 if image.info[_STREAMS] else 2)
+    if image.width * image.height > most or max(image.size) > MAX_SIDE:
+        raise ImageTooLarge(
+            f"The image is {image.width}×{image.height} pixels and the limit is {PIXEL_LIMIT}; "
+            "shrink it."
+        )
+    if is_jpeg and not image.info[_STREAMS] and jpeg.has_too_many_scans(data):
+        raise _explained(OSError(f"it has over {jpeg.MAX_SCANS} scans"))
     return image
 
 
@@ -102,7 +133,7 @@ def opens_quickly(data: bytes) -> bool:
     """False for kinds of file that can take long to open or decode, however small they are."""
     if data.startswith(_PNG):
         return data.count(b"TXt") <= _MOST_PACKED_CHUNKS
-    return data.startswith(b"\xff\xd8") or data[8:12] == b"WEBP"
+    return data.startswith(_JPEG) or data[8:12] == b"WEBP"
 
 
 def decoding_cost(image: Image.Image) -> int:
@@ -112,18 +143,57 @@ def decoding_cost(image: Image.Image) -> int:
 
 def square(image: Image.Image, size: int, levels: Levels | None = None) -> Picture:
     """The second half of `decode`."""
+    return padded(shrunk(image, size, levels), size)
+
+
+def shrunk(image: Image.Image, size: int, levels: Levels | None = None) -> Picture:
+    """`square` before its padding."""
+    with explaining(image):
+        return np.asarray(_shrunk(image, size, levels))
+
+
+@contextmanager
+def explaining(image: Image.Image) -> Iterator[None]:
+    """Turns a failure to decode into an `ImageError`, unless memory ran out."""
     try:
-        return _padded(np.asarray(_shrunk(image, size)), size)
+        yield
     except Exception as error:
-        raise _explained(error) from error
+        raise _explained(error, decoding_cost(image)) from error
 
 
-def _explained(error: Exception) -> ImageError:
+def _unidentified(data: bytes, formats: tuple[str, ...]) -> Exception:
+    if data.startswith(tiff.SIGNATURES) and (kind := tiff.unread_kind(data)):
+        return _explained(Unsupported(kind))
+    for name in formats:  # TGA is left out because it has no signature
+        has_signature = Image.OPEN[name][1]
+        if len(data) >= 4 and has_signature and has_signature(data[:16]):
+            return _explained(OSError(f"unreadable {name} header"))
+    return NotAnImage(
+        "This is not an image in a known format; use JPEG, PNG, WebP, AVIF, HEIC, GIF, TIFF or BMP."
+    )
+
+
+def _explained(error: Exception, pixels: int = 0) -> Exception:
     """Takes any exception because the codecs raise a dozen types for a damaged file."""
     if isinstance(error, Image.DecompressionBombError):
-        return ImageTooLarge(f"The image is past the limit of {_PIXEL_LIMIT}; shrink it.")
+        return ImageTooLarge(f"The image is past the limit of {PIXEL_LIMIT}; shrink it.")
+    if isinstance(error, Unsupported):
+        return NotAnImage(
+            f"This is {error}, which cannot be read; save it as grey, or as 8- or 16-bit RGB."
+        )
+    if isinstance(error, MemoryError) or not _has_room(pixels):
+        return MemoryError("There is not enough memory to decode the image.")
     cause = " ".join(str(error).split()) or type(error).__name__
     return ImageError(f"The image is truncated or damaged ({cause}); send or save it again.")
+
+
+def _has_room(pixels: int) -> bool:
+    """Most codecs report a failed allocation as a broken stream. The pages are never touched."""
+    try:
+        np.empty(_SPARE_BYTES + _BYTES_PER_PIXEL * pixels, np.uint8)
+    except MemoryError:
+        return False
+    return True
 
 
 class _Impatient(io.BytesIO):
@@ -141,22 +211,22 @@ class _Impatient(io.BytesIO):
 
 @functools.cache
 def _register_heif() -> None:
-    import pi_heif
+    import pillow_heif
 
-    pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
-def _padded(picture: Picture, size: int) -> Picture:
+def padded(picture: Picture, size: int) -> Picture:
     """Centred on the median colour of its edge. Squeezing it would change the shapes in it."""
     height, width, _ = picture.shape
     if height == width:
         return picture
     edge = np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
-    padded = np.empty((size, size, 3), np.uint8)
-    padded[:] = np.tile(np.sort(edge, 0, kind="stable")[len(edge) // 2], (size, 1))
+    canvas = np.empty((size, size, 3), np.uint8)
+    canvas[:] = np.tile(np.sort(edge, 0, kind="stable")[len(edge) // 2], (size, 1))
     top, left = (size - height) // 2, (size - width) // 2
-    padded[top : top + height, left : left + width] = picture
-    return padded
+    canvas[top : top + height, left : left + width] = picture
+    return canvas
 
 
 def _fitted(shape: tuple[float, float], size: float) -> tuple[int, int]:
@@ -165,14 +235,16 @@ def _fitted(shape: tuple[float, float], size: float) -> tuple[int, int]:
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
-def _shrunk(image: Image.Image, size: int) -> Image.Image:
+def _shrunk(image: Image.Image, size: int, levels: Levels | None) -> Image.Image:
     """Upright and in sRGB, with `size` pixels along its longer side."""
     # A JPEG decodes straight to a half, a quarter or an eighth, several times faster. Falling a
     # few pixels short is not worth four times the pixels.
     draft = image.draft("RGB", _fitted(image.size, size * 0.95))
+    scaled = eight_bit(image, levels)
     image.load()
     turn = _turn(image)
     profile = image.info.get("icc_profile")
+    image = scaled
     if image.mode == "CMYK":
         image, profile = _in_srgb(image, profile), None
     image = _opaque_rgb(image)
@@ -195,27 +267,23 @@ def _turn(image: Image.Image) -> Image.Transpose | None:
 
 
 def _opaque_rgb(image: Image.Image) -> Image.Image:
-    if image.mode == "F" or image.mode.startswith("I"):
-        image = _eight_bit(image)
     if image.has_transparency_data:
         layer = image if image.mode == "RGBA" else image.convert("RGBA")
-        image = Image.new("RGB", layer.size, "white")
+        image = Image.new("RGB", layer.size, "black" if _vanishes_on_white(layer) else "white")
         image.paste(layer, mask=layer)
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """Scales deep greyscale, which Pillow's own conversion would clip to white."""
-    levels = np.nan_to_num(np.array(image, dtype=np.float32), copy=False, posinf=0, neginf=0)
-    if image.mode.startswith("I;16"):
-        white = 65_535
-    else:  # 32-bit files state no range
-        brightest = levels.max()
-        white = next((top for top in (1, 255, 65_535) if brightest <= top * 1.001), 2**31)
-    if "transparency" in image.info:
-        levels[levels == image.info["transparency"]] = white
-    levels *= 255 / white
-    return Image.fromarray(levels.round(out=levels).clip(0, 255, out=levels).astype(np.uint8))
+def _vanishes_on_white(layer: Image.Image) -> bool:
+    """Whether it is a white shape, drawn by its transparency."""
+    some = np.asarray(layer.resize((96, 96), Image.Resampling.NEAREST)).reshape(-1, 4)
+    alpha = some[:, 3]
+    if not alpha.any():  # thin lines
+        some = np.asarray(layer).reshape(-1, 4)
+        alpha = some[:, 3]
+    coloured = alpha[some[:, :3].min(axis=1) < _NEARLY_WHITE].sum() / max(alpha.sum(), 1)
+    # A page with rounded corners is mostly white too, but it is hardly transparent.
+    return bool(alpha.any() and coloured <= (0.1 if alpha.mean() < 0.9 * 255 else 0))
 
 
 def _in_srgb(image: Image.Image, profile: object) -> Image.Image:

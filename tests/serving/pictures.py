@@ -114,7 +114,7 @@ LOSSY = {
     "transparent avif": lambda: saved(cut_out(), "AVIF", speed=10),
     "lab tiff": lambda: saved(picture().convert("LAB"), "TIFF"),
     "colour profile": swapped_profile,
-    # pi-heif cannot write, so this is turned("HEIF", 6) as pillow-heif saved it.
+    # turned("HEIF", 6), kept as a file so that the tests need no HEVC encoder.
     "heic turned": lambda: Path(__file__).with_name("turned.heic").read_bytes(),
     **{f"jpeg turned {n}": lambda n=n: turned("JPEG", n) for n in TURNS},
 }

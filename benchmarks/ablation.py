@@ -12,14 +12,13 @@ import click
 import numpy as np
 import torch
 
-from neverreal_training.classify.train import train_classifier
+from neverreal_training.classifiers.train import train_classifier
 from neverreal_training.data.load import load_dataset
-from neverreal_training.gan.train import train_generator
-from neverreal_training.job import Job
+from neverreal_training.engine.context import TrainContext
+from neverreal_training.generators.trained import train_generator
+from neverreal_training.metrics.features import describe
 from neverreal_training.recipes import RECIPES
-from neverreal_training.study.analysis.features import describe
 from neverreal_training.study.draws import draw
-from neverreal_training.study.results import FEATURE_SIDE
 
 FAST = RECIPES["fast"]
 CPU = torch.device("cpu")
@@ -32,7 +31,7 @@ VARIANTS = {
 
 def moments(images, per_class):
     pixels = images.pixels[draw(images.labels, per_class, 0)]
-    features = describe(pixels, FEATURE_SIDE, CPU)
+    features = describe(pixels, FAST.metrics, CPU)
     if features is None:
         raise click.ClickException("The pretrained feature network cannot be downloaded.")
     return features.mean(0), np.cov(features.T)
@@ -55,7 +54,7 @@ def main(data, variants):
     test = moments(dataset.test, per_class)
     floor = frechet(moments(dataset.train, per_class), test)
     for name in variants or VARIANTS:
-        job = Job(len(dataset.classes), 0, True, CPU, out / name)
+        job = TrainContext(len(dataset.classes), 0, True, CPU, out / name)
         started = time.process_time()
         generator = train_generator(dataset.train, VARIANTS[name], job)
         seconds = time.process_time() - started

@@ -14,8 +14,8 @@ from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from neverreal_training.data.dataset import Dataset, Images, Indices
 from neverreal_training.data.load import load_dataset
-from neverreal_training.study.analysis.copies import CopyDetector, choose_yardstick
-from neverreal_training.study.analysis.runs import balanced_sample
+from neverreal_training.metrics.copies import CopyDetector, choose_yardstick
+from neverreal_training.metrics.samples import balanced_sample
 
 Change = Callable[[Image.Image], Image.Image]
 

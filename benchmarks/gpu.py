@@ -14,7 +14,7 @@ from benchmarks.record import record
 from benchmarks.training import BULK, reference_steps, timed
 from neverreal.errors import NeverrealError
 from neverreal_training import Study
-from neverreal_training.hardware import resolve_device
+from neverreal_training.engine.devices import resolve_device
 
 
 def grid(data, out):

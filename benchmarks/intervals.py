@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from neverreal_training.data.units import classes_with_few_groups
-from neverreal_training.study.analysis import intervals
+from neverreal_training.metrics import intervals
 from neverreal_training.study.results import DEFAULT_MARGIN
 
 CLASSES = 3

@@ -16,7 +16,7 @@ from neverreal.bundle import MANIFEST
 from neverreal.files import write_atomically
 from neverreal.images import decode
 from neverreal.manifest import Accuracy
-from neverreal_training.study.analysis.intervals import accuracy_interval
+from neverreal_training.metrics.intervals import accuracy_interval
 
 CONFIDENT = 0.9
 # Canvas size and where the picture lies on it.

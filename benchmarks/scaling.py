@@ -15,8 +15,8 @@ import click
 from benchmarks.record import record
 from neverreal.errors import NeverrealError
 from neverreal_training import Study
-from neverreal_training.study.folder import RunFolder
-from neverreal_training.study.work import Receipt
+from neverreal_training.runs.folder import RunFolder
+from neverreal_training.runs.job import Receipt
 
 
 def study_receipts(run: Path) -> dict[str, Receipt]:

@@ -6,7 +6,6 @@ python -m benchmarks.training [--grid RUN_FOLDER]
 import json
 import statistics
 import time
-from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -19,10 +18,10 @@ from benchmarks.record import record
 from neverreal.cores import available_cores
 from neverreal_training import read_results
 from neverreal_training.data.dataset import Images
-from neverreal_training.gan.train import build
-from neverreal_training.hardware import resolve_device, uses_bf16
-from neverreal_training.job import Job
-from neverreal_training.loop import prepare
+from neverreal_training.engine.context import TrainContext
+from neverreal_training.engine.devices import resolve_device, uses_bf16
+from neverreal_training.engine.loop import prepare
+from neverreal_training.generators.scratch.train import build
 from neverreal_training.recipes import RECIPES
 
 CRITIC_STEPS, GENERATOR_STEPS = 6100, 2033
@@ -51,8 +50,8 @@ def reference_steps(device, name="reference_step_vs_eager"):
 
     pixels = np.random.default_rng(0).integers(0, 256, (300, 64, 64, 3), dtype=np.uint8)
     photos = Images(pixels, np.arange(300) % plain.CLASSES, np.arange(300))
-    job = Job(plain.CLASSES, 0, True, device, Path())
-    _, steps = build(photos, RECIPES["reference"].generator, job)
+    job = TrainContext(plain.CLASSES, 0, True, device, Path())
+    steps = build(photos, RECIPES["reference"].generator, job)
     ours = timed(prepare(steps.adversarial, steps, torch.ones((), device=device)), device, repeats)
     unit = "seconds for three critic steps and one generator step"
     record(name, ours, 3 * critic + generator, unit, False, networks="same", bf16=uses_bf16(device))
@@ -76,7 +75,7 @@ def bulk_generation():
 def default_grid_seconds(run):
     results, fast = read_results(run / "results.json"), RECIPES["fast"]
     sizes = sorted({cell.size for cell in results.cells})
-    today = json.loads(json.dumps(asdict(fast)))
+    today = json.loads(json.dumps(fast.described()))
     found = (results.recipe, results.protocol, len(results.seeds), sizes)
     if found != (
         today,

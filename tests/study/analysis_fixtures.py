@@ -5,12 +5,14 @@ import torch
 from PIL import Image
 
 from neverreal_training.data.dataset import Dataset, Images
-from neverreal_training.study.analysis.assemble import assemble
-from neverreal_training.study.analysis.data_checks import check_data
-from neverreal_training.study.analysis.generators import score_generator
-from neverreal_training.study.results import Run, Setup
+from neverreal_training.metrics.data_checks import check_data
+from neverreal_training.metrics.generators import score_generator
+from neverreal_training.recipes import RECIPES
+from neverreal_training.study.assemble import assemble
+from neverreal_training.study.results import Answers, Setup
 
 CPU = torch.device("cpu")
+METRICS = RECIPES["smoke"].metrics
 
 
 def textures(counts, seed, side=32, per_group=1):
@@ -36,7 +38,7 @@ def made_up_study(dataset, errors, fakes, seeds=(0, 1, 2), protocol="matched", *
             answers[missed] = (answers[missed] + 1) % len(dataset.classes)
             counts = {"photographs": size, "fakes": size, "accuracy_on_fakes": 0.75}
             runs += [
-                Run(size=size, arm=arm, seed=seed, predictions=answers.tolist(), **counts)
+                Answers(size=size, arm=arm, seed=seed, predictions=answers.tolist(), **counts)
                 for seed in seeds
             ]
     own = {
@@ -47,7 +49,16 @@ def made_up_study(dataset, errors, fakes, seeds=(0, 1, 2), protocol="matched", *
     if protocol == "audit":
         seen, own = None, {}
     record = score_generator(
-        dataset, "test", seen, fakes, None, CPU, size=max(errors), seed=seeds[0], quick=True, **own
+        dataset,
+        "test",
+        seen,
+        fakes,
+        None,
+        METRICS,
+        CPU,
+        per_class=max(errors),
+        seed=seeds[0],
+        **own,
     )
     recipe = {"name": "made-up", "method": "Nothing was trained."}
     described = Setup(recipe=recipe, protocol=protocol, seeds=list(seeds), **setup)

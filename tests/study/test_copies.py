@@ -3,9 +3,9 @@ import pytest
 
 from benchmarks.copies import COPIES, changed
 from neverreal_training.data.dataset import Images
-from neverreal_training.study.analysis.copies import CopyDetector, check_copies, choose_yardstick
-from neverreal_training.study.analysis.data_checks import check_data
-from neverreal_training.study.analysis.nearest import PhotographIndex
+from neverreal_training.metrics.copies import CopyDetector, check_copies, choose_yardstick
+from neverreal_training.metrics.data_checks import check_data
+from neverreal_training.metrics.nearest import PhotographIndex
 from tests.study.analysis_fixtures import CPU, dataset_of, textures
 
 

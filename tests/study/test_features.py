@@ -4,15 +4,16 @@ import huggingface_hub.constants as hub
 import numpy as np
 import pytest
 
-from neverreal_training.study.analysis import features as module
-from neverreal_training.study.analysis.features import Features, describe_photographs
-from neverreal_training.study.analysis.generators import (
+from neverreal_training.engine import backbones
+from neverreal_training.engine.hub import weights_file
+from neverreal_training.metrics.features import Features, describe_photographs
+from neverreal_training.metrics.generators import (
     kernel_distance,
     score_generator,
     share_covered,
 )
-from neverreal_training.study.analysis.probe import run_probe
-from tests.study.analysis_fixtures import CPU, textures
+from neverreal_training.metrics.probe import probe_predictions
+from tests.study.analysis_fixtures import CPU, METRICS, textures
 
 
 def test_metrics_tell_a_faithful_sample_from_a_collapsed_and_a_wrong_one():
@@ -26,15 +27,19 @@ def test_metrics_tell_a_faithful_sample_from_a_collapsed_and_a_wrong_one():
 
 def test_stored_features_serve_the_probe_and_the_metrics(tiny_dataset, tmp_path):
     seen = np.arange(0, 48, 2)
-    described = describe_photographs(tiny_dataset, "test", CPU, quick=True)
+    described = describe_photographs(tiny_dataset, "test", METRICS, CPU)
     if described is None:
         pytest.skip("the pretrained network cannot be downloaded")
     described.save(tmp_path / "features.npz")
     features = Features.load(tmp_path / "features.npz")
-    probe = run_probe(tiny_dataset, "test", seen, features, size=8, seed=0)
-    assert np.mean(probe.predictions == tiny_dataset.test.labels) >= 0.8
+    probe = probe_predictions(
+        features.train[seen], tiny_dataset.train.labels[seen], features.scored
+    )
+    assert np.mean(probe == tiny_dataset.test.labels) >= 0.8
     good, bad = (
-        score_generator(tiny_dataset, "test", seen, fakes, features, CPU, size=8, seed=0).scores
+        score_generator(
+            tiny_dataset, "test", seen, fakes, features, METRICS, CPU, per_class=8, seed=0
+        ).scores
         for fakes in (tiny_dataset.val, textures([4, 4, 4], 1, side=64))
     )
     assert good.kid < bad.kid
@@ -46,6 +51,8 @@ def test_offline_with_no_cached_weights_gives_no_features(tiny_dataset, tmp_path
     monkeypatch.setattr(socket, "getaddrinfo", lambda *address: attempts.append(address) or [])
     monkeypatch.setattr(hub, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(hub, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(module, "_weights", module._weights.__wrapped__)
-    assert describe_photographs(tiny_dataset, "test", CPU) is None
+    monkeypatch.setattr(backbones, "weights_file", weights_file.__wrapped__)
+    backbones.frozen_backbone.cache_clear()
+    assert describe_photographs(tiny_dataset, "test", METRICS, CPU) is None
+    backbones.frozen_backbone.cache_clear()
     assert attempts == []

@@ -4,7 +4,7 @@ from scipy.stats import binomtest
 
 from benchmarks.intervals import WORLDS, World, simulate
 from neverreal_training.data.units import classes_with_few_groups
-from neverreal_training.study.analysis.intervals import (
+from neverreal_training.metrics.intervals import (
     Interval,
     accuracy_interval,
     difference_interval,

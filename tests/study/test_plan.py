@@ -4,21 +4,22 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neverreal_training.recipes import RECIPES
+from neverreal_training.runs.schedule import longest_first
 from neverreal_training.study.draws import draw, first_of_each
-from neverreal_training.study.plan import longest_first, plan_model, plan_study
-from neverreal_training.study.work import Settings
+from neverreal_training.study.model_plan import plan_model
+from neverreal_training.study.plan import plan_study
+from tests.study.planning import inputs_of
 
 FRUIT = np.repeat(np.arange(3), 1300)
 SIZES = [100, 200, 400, 800, 1300]
 
 
 def plan(protocol, recipe="fast", sizes=SIZES, seeds=(0, 1, 2)):
-    return plan_study(Settings(RECIPES[recipe], protocol), FRUIT, sizes, seeds)
+    return plan_study(inputs_of(FRUIT, protocol, recipe), sizes, seeds)
 
 
-def kinds(tasks):
-    return Counter(task.kind for task in tasks)
+def kinds(jobs):
+    return Counter(job.kind for job in jobs)
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)
@@ -41,18 +42,18 @@ def test_first_of_each_matches_the_counts():
 
 
 def test_matched_has_a_generator_for_each_size_and_seed():
-    tasks = plan("matched")
-    assert kinds(tasks) == {
+    jobs = plan("matched")
+    assert kinds(jobs) == {
         **{"generator": 15, "classifier": 45, "scores": 15, "probe": 15},
         **{"features": 1, "checks": 1},
     }
-    for task in tasks:
-        if task.kind == "classifier":
-            assert [need.name for need in task.needs] == [f"generator-n{task.size}-s{task.seed}"]
+    for job in jobs:
+        if job.kind == "classifier":
+            assert [need.name for need in job.needs] == [f"generator-n{job.per_class}-s{job.seed}"]
 
 
 def test_shared_has_one_generator_for_each_seed_and_an_audit_none():
-    generators = [task.name for task in plan("shared") if task.kind == "generator"]
+    generators = [job.name for job in plan("shared") if job.kind == "generator"]
     assert generators == ["generator-s0", "generator-s1", "generator-s2"]
     assert kinds(plan("shared"))["scores"] == 3
     assert (kinds(plan("audit"))["generator"], kinds(plan("audit"))["scores"]) == (0, 1)
@@ -65,21 +66,21 @@ def test_more_sizes_and_seeds_only_add_jobs():
 
 def test_the_model_reuses_the_generator_of_the_largest_size():
     for protocol in ("matched", "shared"):
-        generator = plan_model(Settings(RECIPES["fast"], protocol), FRUIT, 1300, 0)[0]
-        assert generator.name in {task.name for task in plan(protocol)}
+        generator = plan_model(inputs_of(FRUIT, protocol, "fast"), 1300, 0)[0]
+        assert generator.name in {job.name for job in plan(protocol)}
 
 
 def test_the_longest_chains_start_first():
-    order = [task.size for task in longest_first(plan("matched")) if task.kind == "generator"]
+    order = [job.per_class for job in longest_first(plan("matched")) if job.kind == "generator"]
     assert order == sorted(SIZES * 3, reverse=True)
 
 
 def test_only_a_long_and_lone_generator_takes_every_core():
-    def threaded(tasks):
-        return [task.name for task in tasks if task.threaded]
+    def threaded(jobs):
+        return [job.name for job in jobs if job.threaded]
 
     assert threaded(plan("shared", "reference", seeds=[0])) == ["generator-s0"]
     assert threaded(plan("shared", "reference")) == []
     assert threaded(plan("shared", "fast", seeds=[0])) == []
     for recipe, expected in (("fast", []), ("best", ["generator-s0"])):
-        assert threaded(plan_model(Settings(RECIPES[recipe], "shared"), FRUIT, None, 0)) == expected
+        assert threaded(plan_model(inputs_of(FRUIT, "shared", recipe), None, 0)) == expected

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 import neverreal
 from benchmarks.scaling import makespan
 from neverreal_training import Fakes, read_results
-from neverreal_training.study.work import Receipt
+from neverreal_training.runs.job import Receipt
 from tests.study.running import offline
 
 MANUAL = Path(__file__).resolve().parents[2] / "docs" / "python-api.md"

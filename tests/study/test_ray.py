@@ -31,7 +31,7 @@ pytest.importorskip("ray")
 
 HEAD = """
 import sys
-from neverreal_training.study.executors import connect
+from neverreal_training.runs.executors import connect
 connect._TOKEN = sys.argv[1]
 with connect.connected("local", 1) as ray:
     print(ray.get_runtime_context().gcs_address, flush=True)

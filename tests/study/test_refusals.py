@@ -2,7 +2,6 @@
 
 import json
 import socket
-from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
@@ -10,10 +9,9 @@ from click.testing import CliRunner
 from neverreal.cli import main
 from neverreal.errors import NeverrealError
 from neverreal_training import Study
-from neverreal_training.recipes import RECIPES
-from neverreal_training.study.executors.pool import Pool
-from neverreal_training.study.folder import RunFolder
-from neverreal_training.study.work import Machine
+from neverreal_training.runs.executors.pool import Pool
+from neverreal_training.runs.folder import RunFolder
+from neverreal_training.runs.job import Machine
 from tests.study.running import grid
 
 
@@ -21,7 +19,7 @@ from tests.study.running import grid
 def no_workers(monkeypatch):
     """A run gets as far as its first job."""
 
-    def submit(pool, assignment):
+    def submit(pool, job, placement):
         raise NeverrealError("first job")
 
     monkeypatch.setattr(Pool, "warm_up", lambda pool, most: None)
@@ -76,13 +74,6 @@ def test_another_command_is_refused(begun):
     assert "command is grid, not train" in error_of("train", *begun[1:8])
 
 
-def test_a_recipe_that_has_changed_is_refused(begun, monkeypatch):
-    smoke = RECIPES["smoke"]
-    changed = replace(smoke, generator=replace(smoke.generator, batch=999))
-    monkeypatch.setitem(RECIPES, "smoke", changed)
-    assert f"recipe.generator.batch is {smoke.generator.batch}, not 999" in error_of(*begun)
-
-
 def test_other_synthetic_images_are_refused(tiny_folder, tmp_path):
     audit = ["audit", *grid(tiny_folder, tmp_path, "--synthetic")[1:]]
     assert "first job" in error_of(*audit, tiny_folder / "val")
@@ -129,7 +120,7 @@ def test_files_that_are_not_this_runs_are_left_alone(tiny_folder, tmp_path, name
         ("--margin nan", "--margin is in points"),
         ("--size 48", "32"),
         ("--pretrained", "add --network"),
-        ("--ray local --device cuda:1", "Ray picks the card"),
+        ("--ray local --device cuda:1", "Ray picks the GPU"),
     ],
 )
 def test_bad_options(tiny_folder, tmp_path, options, named):

@@ -9,12 +9,13 @@ from rich.console import Console
 
 from neverreal.errors import NeverrealError
 from neverreal_training.data.dataset import Images
-from neverreal_training.study.analysis.wording import answer
-from neverreal_training.study.report.charts import training_charts
-from neverreal_training.study.report.page import render_page
-from neverreal_training.study.report.terminal import print_results
-from neverreal_training.study.report.write import write_outputs
-from neverreal_training.study.results import GeneratorRecord, read_results
+from neverreal_training.metrics.records import GeneratorRecord
+from neverreal_training.report.charts import training_charts
+from neverreal_training.report.page import render_page
+from neverreal_training.report.terminal import print_results
+from neverreal_training.report.write import write_outputs
+from neverreal_training.study.results import read_results
+from neverreal_training.study.wording import answer
 from tests.study.analysis_fixtures import dataset_of, made_up_study, textures
 
 MARKUP = "<script>alert(1)</script> [/bold] {{ 7 * 7 }} \x1b[2J"

@@ -14,8 +14,8 @@ import pytest
 
 from neverreal.errors import NeverrealError
 from neverreal_training import Study, read_results
-from neverreal_training.study.executors.handover import Handover
-from neverreal_training.study.executors.pool import Pool
+from neverreal_training.runs.executors.handover import Handover
+from neverreal_training.runs.executors.pool import Pool
 from tests.study.running import (
     PATIENCE,
     all_ended,

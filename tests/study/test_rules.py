@@ -9,15 +9,18 @@ import pytest
 import torch
 
 from neverreal.errors import NeverrealError
-from neverreal_training import loop
 from neverreal_training.data.load import load_dataset
+from neverreal_training.engine import loop
 from neverreal_training.recipes import RECIPES
-from neverreal_training.study import context, jobs
-from neverreal_training.study.executors import Finished, cluster, worker
-from neverreal_training.study.plan import plan_model, plan_study
-from neverreal_training.study.results import Run
-from neverreal_training.study.work import Assignment, Inputs, Settings
+from neverreal_training.runs.executors import Finished, cluster, worker
+from neverreal_training.runs.job import Placement
+from neverreal_training.study import jobs
+from neverreal_training.study.inputs import Inputs, Settings
+from neverreal_training.study.model_plan import plan_model
+from neverreal_training.study.plan import plan_study
+from neverreal_training.study.results import Answers
 
+ON_ONE_THREAD = Placement("cpu", 1)
 MATCHED = Settings(RECIPES["smoke"], "matched")
 SHARED = replace(MATCHED, protocol="shared")
 AUDIT = replace(MATCHED, protocol="audit")
@@ -33,7 +36,7 @@ def dataset(tiny_folder):
 @pytest.fixture(scope="module")
 def trained(dataset, tmp_path_factory):
     root = tmp_path_factory.mktemp("generator")
-    do("generator-n8-s0", MATCHED, Inputs(dataset), root)
+    do("generator-n8-s0", Inputs(MATCHED, dataset), root)
     shutil.copytree(root / "generator-n8-s0", root / "generator-s0")
     return root
 
@@ -50,14 +53,13 @@ def same_threads_afterwards():
     torch.set_num_threads(threads)
 
 
-def assignment(name, settings, inputs):
-    labels = inputs.dataset.train.labels
-    tasks = plan_study(settings, labels, [8], [0]) + plan_model(settings, labels, 8, 0)
-    return Assignment(next(task for task in tasks if task.name == name), settings, "cpu", 1)
+def planned(name, inputs):
+    plan = plan_study(inputs, [8], [0]) + plan_model(inputs, 8, 0)
+    return next(job for job in plan if job.name == name)
 
 
-def do(name, settings, inputs, root):
-    jobs.run(assignment(name, settings, inputs), inputs, root, lambda fraction: None)
+def do(name, inputs, root):
+    jobs.run(planned(name, inputs), ON_ONE_THREAD, inputs, root, lambda fraction: None)
     return root / name
 
 
@@ -71,22 +73,22 @@ def test_photographs_reach_the_synthetic_arm_only_through_the_generator(
 ):
     """With the generator held fixed, turning every photograph to noise changes no weight."""
     noise = replace(dataset, **{s: as_noise(getattr(dataset, s)) for s in ("train", "val", "test")})
-    learned, train_classifier = [], jobs.train_classifier
+    learned, train_classifier = [], jobs.arms.train_classifier
 
     def keep(*arguments, **options):
         learned.append(train_classifier(*arguments, **options))
         return learned[-1]
 
-    monkeypatch.setattr(jobs, "train_classifier", keep)
+    monkeypatch.setattr(jobs.arms, "train_classifier", keep)
 
     def weights(data, root):
         shutil.copytree(trained, root)
-        inputs, found = Inputs(data), {}
+        inputs, found = Inputs(MATCHED, data), {}
         for arm in ("synthetic", "real", "mixed"):
-            do(f"served-{arm}-n8-s0", MATCHED, inputs, root)
-        model = do("export-n8-s0", MATCHED, inputs, root) / "model"
+            do(f"served-{arm}-n8-s0", inputs, root)
+        model = do("export-n8-s0", inputs, root) / "model"
         for arm in ("synthetic", "real"):
-            do(f"classifier-{arm}-n8-s0", MATCHED, inputs, root)
+            do(f"classifier-{arm}-n8-s0", inputs, root)
             state = learned[-1].state_dict().values()
             found["study", arm] = [tensor.numpy().tobytes() for tensor in state]
             found["served", arm] = (model / f"classifier-{arm}.onnx").read_bytes()
@@ -102,23 +104,23 @@ def given(monkeypatch):
     """Records, in place of training, what each job would learn from."""
     calls = {}
 
-    def classifier(sources, recipe, job, **options):
-        same = (recipe, options, job.seed, job.mirror)
+    def classifier(sources, recipe, job):
+        same = (recipe, job.seed, job.mirror)
         calls[job.folder.name] = SimpleNamespace(sources=sources, same=same)
         return SimpleNamespace(probabilities=lambda pixels: np.ones((len(pixels), 3)))
 
     def generator(photos, recipe, job):
         calls[job.folder.name] = SimpleNamespace(sources=[photos], mirror=job.mirror)
 
-    monkeypatch.setattr(jobs, "train_classifier", classifier)
-    monkeypatch.setattr(jobs, "train_generator", generator)
+    monkeypatch.setattr(jobs.arms, "train_classifier", classifier)
+    monkeypatch.setattr(jobs.generators, "train_generator", generator)
     return calls
 
 
-def arms(settings, inputs, root, given):
+def arms(inputs, root, given):
     names = [f"classifier-{arm}-n8-s0" for arm in ("real", "synthetic", "mixed")]
     for name in names:
-        do(name, settings, inputs, root)
+        do(name, inputs, root)
     real, synthetic, mixed = (given[name] for name in names)
     assert real.same == synthetic.same == mixed.same
     for alone, half in zip(real.sources + synthetic.sources, mixed.sources, strict=True):
@@ -131,49 +133,49 @@ def counts(images):
 
 
 def test_matched_gives_the_generator_the_real_arms_photographs(dataset, root, given):
-    photographs, fakes = arms(MATCHED, Inputs(dataset), root, given)
-    do("generator-n8-s0", MATCHED, Inputs(dataset), root)
+    photographs, fakes = arms(Inputs(MATCHED, dataset), root, given)
+    do("generator-n8-s0", Inputs(MATCHED, dataset), root)
     assert np.array_equal(given["generator-n8-s0"].sources[0].pixels, photographs.pixels)
     assert counts(photographs) == [8, 8, 6]
     assert counts(fakes) == [MATCHED.recipe.fakes_per_class] * 3
 
 
 @pytest.mark.parametrize(("room", "drawn"), [(20, 20), (1, 8)])
-def test_fakes_are_bounded_by_memory_but_not_below_the_size(
-    room, drawn, dataset, root, given, monkeypatch
-):
-    monkeypatch.setattr(context, "FAKES_BYTES", room * 3 * 32 * 32 * 3)
-    do("classifier-synthetic-n8-s0", MATCHED, Inputs(dataset), root)
+def test_fakes_are_bounded_by_memory_but_not_below_the_size(room, drawn, dataset, root, given):
+    recipe = replace(MATCHED.recipe, fakes_bytes=room * 3 * 32 * 32 * 3)
+    do("classifier-synthetic-n8-s0", Inputs(replace(MATCHED, recipe=recipe), dataset), root)
     assert counts(given["classifier-synthetic-n8-s0"].sources[0]) == [drawn] * 3
 
 
 def test_shared_sets_as_many_fakes_against_the_photographs(dataset, root, given):
-    photographs, fakes = arms(SHARED, Inputs(dataset), root, given)
-    do("generator-s0", SHARED, Inputs(dataset), root)
+    photographs, fakes = arms(Inputs(SHARED, dataset), root, given)
+    do("generator-s0", Inputs(SHARED, dataset), root)
     assert counts(given["generator-s0"].sources[0]) == [16, 16, 6]
     assert counts(photographs) == counts(fakes) == [8, 8, 6]
 
 
 def test_an_audit_learns_from_all_the_images_given(dataset, root, given):
     synthetic = as_noise(dataset.test)
-    _, fakes = arms(AUDIT, Inputs(dataset, synthetic), root, given)
+    _, fakes = arms(Inputs(AUDIT, dataset, synthetic), root, given)
     assert np.array_equal(fakes.pixels, synthetic.pixels)
 
 
 def test_options_reach_every_job(dataset, root, given):
-    settings = replace(MATCHED, mirror=False, split="val", network="resnet18", pretrained=True)
-    arms(settings, Inputs(dataset), root, given)
-    do("generator-n8-s0", settings, Inputs(dataset), root)
-    _, options, _, mirror = given["classifier-real-n8-s0"].same
-    assert options == {"network": "resnet18", "pretrained": True}
+    timm = MATCHED.recipe.classifier.with_network("resnet18", pretrained=True)
+    recipe = replace(MATCHED.recipe, classifier=timm)
+    settings = replace(MATCHED, recipe=recipe, mirror=False, split="val")
+    arms(Inputs(settings, dataset), root, given)
+    do("generator-n8-s0", Inputs(settings, dataset), root)
+    used, _, mirror = given["classifier-real-n8-s0"].same
+    assert (used.network, used.pretrained) == ("resnet18", True)
     assert mirror is given["generator-n8-s0"].mirror is False
-    run = Run.model_validate_json((root / "classifier-real-n8-s0/record.json").read_bytes())
+    run = Answers.model_validate_json((root / "classifier-real-n8-s0/record.json").read_bytes())
     assert len(run.predictions) == len(dataset.val) != len(dataset.test)
 
 
-def test_a_device_that_cannot_be_used_is_an_error():
+def test_a_device_that_cannot_be_used_is_an_error(dataset):
     with pytest.raises(NeverrealError, match="cuda:99"):
-        jobs.inspect_machine(MATCHED, "cuda:99")
+        jobs.inspect_machine(Inputs(MATCHED, dataset), "cuda:99")
 
 
 def test_a_job_moved_to_another_machine_midway_ends_the_same(
@@ -181,14 +183,14 @@ def test_a_job_moved_to_another_machine_midway_ends_the_same(
 ):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(worker, "_PROGRESS_SECONDS", 0)
-    name, inputs = "generator-n8-s0", Inputs(dataset)
-    work = assignment(name, MATCHED, inputs)
-    news = list(cluster._run_elsewhere(work, inputs, {}))
+    name, inputs = "generator-n8-s0", Inputs(MATCHED, dataset)
+    work = (jobs.__name__, planned(name, inputs), ON_ONE_THREAD)
+    news = list(cluster._run_elsewhere(*work, inputs, {}))
     for _, files in news[: len(news) * 3 // 4]:  # the rest went down with the first machine
         cluster._write(tmp_path, files)
 
     sent = {f"{name}/{path.name}": path.read_bytes() for path in (tmp_path / name).iterdir()}
-    resumed = list(cluster._run_elsewhere(work, inputs, sent))
+    resumed = list(cluster._run_elsewhere(*work, inputs, sent))
     for _, files in resumed:
         cluster._write(tmp_path, files)
     assert isinstance(resumed[-1][0], Finished)

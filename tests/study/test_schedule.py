@@ -6,18 +6,19 @@ import pytest
 from rich.console import Console
 
 from neverreal.errors import NeverrealError
-from neverreal_training.recipes import RECIPES
-from neverreal_training.study.executors import Finished, Lost
-from neverreal_training.study.folder import RunFolder
-from neverreal_training.study.plan import plan_model, plan_study
-from neverreal_training.study.progress import Progress, say
-from neverreal_training.study.schedule import ATTEMPTS, run_jobs
-from neverreal_training.study.work import Receipt, Settings, Task
+from neverreal_training.runs.executors import Finished, Lost
+from neverreal_training.runs.folder import RunFolder
+from neverreal_training.runs.job import Receipt
+from neverreal_training.runs.progress import Progress, say
+from neverreal_training.runs.schedule import ATTEMPTS, run_jobs
+from neverreal_training.study.inputs import StudyJob
+from neverreal_training.study.model_plan import plan_model
+from neverreal_training.study.plan import plan_study
+from tests.study.planning import inputs_of
 
 LABELS = np.repeat(np.arange(3), 400)
-SETTINGS = Settings(RECIPES["fast"], "matched")
-STUDY = plan_study(SETTINGS, LABELS, [100, 400], [0, 1])
-MODEL = plan_model(Settings(RECIPES["best"], "matched"), LABELS, 400, 0)
+STUDY = plan_study(inputs_of(LABELS), [100, 400], [0, 1])
+MODEL = plan_model(inputs_of(LABELS, "matched", "best"), 400, 0)
 
 
 class Queue:
@@ -28,27 +29,27 @@ class Queue:
         self.cores = self.capacity = cores
         self.running, self.history = deque(), []
 
-    def submit(self, assignment):
-        assert all(self.folder.is_done(need.name) for need in assignment.task.needs)
-        self.running.append(assignment)
+    def submit(self, job, placement):
+        assert all(self.folder.is_done(need.name) for need in job.needs)
+        self.running.append((job, placement))
 
     def wait(self, seconds):
-        self.history.append({one.task.name: one.threads for one in self.running})
-        task = self.running.popleft().task
+        self.history.append({job.name: placement.threads for job, placement in self.running})
+        job, _ = self.running.popleft()
         if self.losses:
             self.losses -= 1
-            return Lost(task.name, "killed")
+            return Lost(job.name, "killed")
         fields = {"hardware": "", "threads": 1, "seconds": 1, "cpu_seconds": 1, "resumed": False}
-        return Finished(task.name, Receipt(kind=task.kind, needs=[], **fields))
+        return Finished(job.name, Receipt(kind=job.kind, needs=[], **fields))
 
 
-def schedule(path, tasks, cores, **options):
+def schedule(path, jobs, cores, **options):
     with RunFolder.open(path) as folder:
         folder.save()
         executor = Queue(folder, cores, **options)
-        progress = Progress(Console(quiet=True), [], tasks)
-        run_jobs(tasks, SETTINGS, "cpu", folder, executor, progress)
-        assert set(folder.receipts()) >= {task.name for task in tasks}
+        progress = Progress(Console(quiet=True), [], jobs)
+        run_jobs([jobs], "cpu", folder, executor, progress)
+        assert set(folder.receipts()) >= {job.name for job in jobs}
         return executor.history
 
 
@@ -87,7 +88,7 @@ def test_the_model_is_replaced_only_by_that_of_another_job(tmp_path):
 
 
 def test_time_left_leaves_out_what_checkpoints_held():
-    done, resumed, waiting = (Task("generator", 100, seed=seed) for seed in range(3))
+    done, resumed, waiting = (StudyJob(kind="generator", cost=100, seed=seed) for seed in range(3))
     progress = Progress(Console(quiet=True), [done], [resumed, waiting])
     assert progress.seconds_left(10) is None
     progress.advance(resumed.name, 0.0)

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from neverreal_training.job import Job
+from neverreal_training.engine.context import TrainContext
 
 on_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -12,8 +12,10 @@ def device(request):
 
 
 @pytest.fixture
-def make_job(tmp_path):
+def make_context(tmp_path):
     def make(name="job", seed=0, device="cpu", mirror=True, class_count=3, **others):
-        return Job(class_count, seed, mirror, torch.device(device), tmp_path / name, **others)
+        return TrainContext(
+            class_count, seed, mirror, torch.device(device), tmp_path / name, **others
+        )
 
     return make

@@ -8,9 +8,9 @@ from dataclasses import replace
 import pytest
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from neverreal_training import loop
-from neverreal_training.classify.served import train_served_classifier
-from neverreal_training.gan.train import train_generator
+from neverreal_training.classifiers.served import train_served_classifier
+from neverreal_training.engine import loop
+from neverreal_training.generators.trained import train_generator
 from neverreal_training.recipes import RECIPES
 
 HOST_BOUND = (
@@ -33,10 +33,10 @@ def calls(monkeypatch):
             names.add(func.__name__)
             return func(*args, **(kwargs or {}))
 
-    def prepare(step, state, pace, capture):
+    def prepare(step, state, lr_scale, capture):
         def run():
             with Recorder():
-                return step(pace).detach()
+                return step(lr_scale).detach()
 
         return run
 
@@ -50,7 +50,7 @@ def host_bound(names):
 
 
 @pytest.mark.parametrize("name", ["fast", "reference"])
-def test_generator_steps_stay_on_the_device(calls, tiny_dataset, make_job, name):
+def test_generator_steps_stay_on_the_device(calls, tiny_dataset, make_context, name):
     recipe = RECIPES[name].generator
     tiny = replace(
         recipe,
@@ -60,10 +60,12 @@ def test_generator_steps_stay_on_the_device(calls, tiny_dataset, make_job, name)
         warm_steps=min(1, recipe.warm_steps),
         adversarial_steps=1,
     )
-    train_generator(tiny_dataset.train, tiny, make_job())
+    train_generator(tiny_dataset.train, tiny, make_context())
     assert host_bound(calls) == []
 
 
-def test_classifier_steps_stay_on_the_device(calls, tiny_dataset, make_job):
-    train_served_classifier(tiny_dataset.train, None, replace(SMOKE.served, steps=1), make_job())
+def test_classifier_steps_stay_on_the_device(calls, tiny_dataset, make_context):
+    train_served_classifier(
+        tiny_dataset.train, None, replace(SMOKE.served, steps=1), make_context()
+    )
     assert host_bound(calls) == []

@@ -8,38 +8,42 @@ from sklearn.datasets import load_digits
 
 import neverreal
 from neverreal.errors import NeverrealError
-from neverreal.manifest import ARMS
-from neverreal_training import convert
-from neverreal_training.batches import ClassBalancedPool
-from neverreal_training.classify.augment import augment
-from neverreal_training.classify.cutouts import cut_out, plain_ground
-from neverreal_training.classify.served import ServedClassifier, train_served_classifier
-from neverreal_training.classify.train import train_classifier
-from neverreal_training.export import export_model
-from neverreal_training.gan.train import train_generator
+from neverreal_training.classifiers.augment import augment
+from neverreal_training.classifiers.scenes.cutouts import cut_out, plain_ground
+from neverreal_training.classifiers.served import ServedClassifier, train_served_classifier
+from neverreal_training.classifiers.train import train_classifier
+from neverreal_training.engine.batches import ClassBalancedPool
+from neverreal_training.export import convert
+from neverreal_training.export.model import export_model
+from neverreal_training.generators.trained import train_generator
 from neverreal_training.recipes import RECIPES
+from neverreal_training.study.model_plan import SERVED_ARMS
 
 SMOKE = RECIPES["smoke"]
 BRIEF = replace(SMOKE.classifier, steps=2)
 
 
-def test_a_classifier_learns_and_repeats_itself(tiny_dataset, make_job, device):
+def test_a_classifier_learns_and_repeats_itself(tiny_dataset, make_context, device):
     recipe = replace(SMOKE.classifier, steps=60)
     first, second = (
-        train_classifier([tiny_dataset.train], recipe, make_job(name, device=device)).probabilities(
-            tiny_dataset.test.pixels
-        )
+        train_classifier(
+            [tiny_dataset.train], recipe, make_context(name, device=device)
+        ).probabilities(tiny_dataset.test.pixels)
         for name in ("first", "second")
     )
     assert (first.argmax(1) == tiny_dataset.test.labels).mean() >= 0.9
     assert (first == second).all()
 
 
-def test_a_timm_network_can_stand_in(tiny_dataset, make_job, device):
-    model = train_classifier([tiny_dataset.train], BRIEF, make_job(device=device), "test_resnet")
+def test_a_timm_network_can_stand_in(tiny_dataset, make_context, device):
+    model = train_classifier(
+        [tiny_dataset.train], BRIEF.with_network("test_resnet", False), make_context(device=device)
+    )
     assert model.probabilities(tiny_dataset.test.pixels).sum(1) == pytest.approx(1, abs=1e-5)
     with pytest.raises(NeverrealError, match="no network called 'resnet81'"):
-        train_classifier([tiny_dataset.train], BRIEF, make_job(), "resnet81")
+        train_classifier(
+            [tiny_dataset.train], BRIEF.with_network("resnet81", False), make_context()
+        )
 
 
 def test_a_small_class_fills_its_share_of_batches(tiny_dataset):
@@ -56,7 +60,10 @@ def test_a_small_class_fills_its_share_of_batches(tiny_dataset):
 def test_left_and_right_swap_only_with_mirroring(mirror):
     torch.manual_seed(0)
     bright_on_right = torch.linspace(-1, 0, 32).expand(100, 3, 32, 32)
-    left, right = (half.mean((1, 2, 3)) for half in augment(bright_on_right, mirror).chunk(2, 3))
+    left, right = (
+        half.mean((1, 2, 3))
+        for half in augment(bright_on_right, BRIEF.augmentation, mirror).chunk(2, 3)
+    )
     assert bool((left > right).any()) == mirror
 
 
@@ -81,20 +88,22 @@ def test_cutting_out_keeps_a_white_highlight():
 
 
 @pytest.mark.parametrize("mirror", [True, False])
-def test_scenes_are_left_out_where_orientation_matters(tiny_dataset, make_job, device, mirror):
-    job = make_job(mirror=mirror, device=device)
+def test_scenes_are_left_out_where_orientation_matters(tiny_dataset, make_context, device, mirror):
+    job = make_context(mirror=mirror, device=device)
     train_served_classifier(tiny_dataset.train, None, BRIEF, job)
     assert ServedClassifier.load(job.folder).composed_scenes == mirror
 
 
-def test_an_exported_model_opens_and_names_no_local_path(tiny_dataset, make_job, tmp_path, device):
+def test_an_exported_model_opens_and_names_no_local_path(
+    tiny_dataset, make_context, tmp_path, device
+):
     photos = tiny_dataset.train
     brief = replace(SMOKE.generator, warm_steps=2, adversarial_steps=1)
-    fakes = train_generator(photos, brief, make_job("generator", device=device)).draw(4, 0)
-    for arm in ARMS:
+    fakes = train_generator(photos, brief, make_context("generator", device=device)).draw(4, 0)
+    for arm in SERVED_ARMS:
         given = (None if arm == "synthetic" else photos, None if arm == "real" else fakes)
-        train_served_classifier(*given, BRIEF, make_job(arm, device=device))
-    folders = {arm: tmp_path / arm for arm in ARMS}
+        train_served_classifier(*given, BRIEF, make_context(arm, device=device))
+    folders = {arm: tmp_path / arm for arm in SERVED_ARMS}
     out = tmp_path / "model"
     manifest = export_model(out, tiny_dataset, SMOKE, 0, tmp_path / "generator", folders)
 

@@ -7,14 +7,13 @@ import pytest
 import torch
 
 from neverreal.errors import NeverrealError
-from neverreal_training import hardware, loop
 from neverreal_training.data.dataset import Images
-from neverreal_training.gan.collapse import collapse_warnings
-from neverreal_training.gan.mixture import counts_by_variety, fit_prior_by_appearance
-from neverreal_training.gan.novelty import widen_prior
-from neverreal_training.gan.train import train_generator
-from neverreal_training.gan.trained import WEIGHTS, TrainedGenerator
-from neverreal_training.models.prior import Prior
+from neverreal_training.engine import devices, loop
+from neverreal_training.generators.collapse import collapse_warnings
+from neverreal_training.generators.scratch.mixture import counts_by_variety, fit_prior_by_appearance
+from neverreal_training.generators.scratch.novelty import widen_prior
+from neverreal_training.generators.scratch.prior import Prior
+from neverreal_training.generators.trained import WEIGHTS, TrainedGenerator, train_generator
 from neverreal_training.recipes import RECIPES
 
 SMOKE = RECIPES["smoke"].generator
@@ -25,8 +24,8 @@ class Killed(Exception):
     pass
 
 
-def test_fakes_take_their_class_colour_and_the_run_is_recorded(tiny_dataset, make_job, device):
-    job = make_job(device=device)
+def test_fakes_take_their_class_colour_and_the_run_is_recorded(tiny_dataset, make_context, device):
+    job = make_context(device=device)
     generator = train_generator(tiny_dataset.train, replace(SMOKE, warm_steps=160), job)
     fakes = TrainedGenerator.load(job.folder, torch.device("cpu")).draw(8, seed=1)
 
@@ -47,9 +46,9 @@ def test_fakes_take_their_class_colour_and_the_run_is_recorded(tiny_dataset, mak
 
 @pytest.mark.parametrize("killed_at", [0.3, 0.5, 0.9])
 def test_an_interrupted_run_ends_with_the_same_weights_and_log(
-    tiny_dataset, make_job, monkeypatch, device, killed_at
+    tiny_dataset, make_context, monkeypatch, device, killed_at
 ):
-    whole = make_job("whole", device=device)
+    whole = make_context("whole", device=device)
     train_generator(tiny_dataset.train, BRIEF, whole)
 
     def kill(fraction):
@@ -58,9 +57,9 @@ def test_an_interrupted_run_ends_with_the_same_weights_and_log(
 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(Killed):
-        train_generator(tiny_dataset.train, BRIEF, make_job(device=device, progress=kill))
+        train_generator(tiny_dataset.train, BRIEF, make_context(device=device, progress=kill))
     fractions = []
-    resumed = make_job(device=device, progress=fractions.append)
+    resumed = make_context(device=device, progress=fractions.append)
     train_generator(tiny_dataset.train, BRIEF, resumed)
 
     assert fractions[0] > killed_at
@@ -69,18 +68,18 @@ def test_an_interrupted_run_ends_with_the_same_weights_and_log(
 
 
 def test_progress_comes_at_every_step_however_rare_the_log_lines(
-    tiny_dataset, make_job, monkeypatch
+    tiny_dataset, make_context, monkeypatch
 ):
     monkeypatch.setattr(loop, "LOG_LINES_PER_PHASE", 1)
     fractions = []
-    train_generator(tiny_dataset.train, BRIEF, make_job(progress=fractions.append))
+    train_generator(tiny_dataset.train, BRIEF, make_context(progress=fractions.append))
     assert fractions == pytest.approx(np.cumsum([0.5] * 6 + [1] * 4) / 7)
 
 
 def test_a_slow_run_writes_more_sheets_and_ends_with_the_same_weights(
-    tiny_dataset, make_job, monkeypatch, device
+    tiny_dataset, make_context, monkeypatch, device
 ):
-    quick, slow = (make_job(name, device=device) for name in ("quick", "slow"))
+    quick, slow = (make_context(name, device=device) for name in ("quick", "slow"))
     for job, seconds in ((quick, float("inf")), (slow, 0)):
         monkeypatch.setattr(loop, "PREVIEW_SECONDS", seconds)
         train_generator(tiny_dataset.train, BRIEF, job)
@@ -92,15 +91,15 @@ def test_a_slow_run_writes_more_sheets_and_ends_with_the_same_weights(
     assert (slow.folder / WEIGHTS).read_bytes() == (quick.folder / WEIGHTS).read_bytes()
 
 
-def test_another_seed_gives_other_weights(tiny_dataset, make_job):
+def test_another_seed_gives_other_weights(tiny_dataset, make_context):
     first, second = (
-        train_generator(tiny_dataset.train, BRIEF, make_job(str(seed), seed)).draw(1, 0).pixels
+        train_generator(tiny_dataset.train, BRIEF, make_context(str(seed), seed)).draw(1, 0).pixels
         for seed in (0, 1)
     )
     assert (first != second).any()
 
 
-def test_the_reference_method_trains(tiny_dataset, make_job, device):
+def test_the_reference_method_trains(tiny_dataset, make_context, device):
     narrow = replace(
         RECIPES["reference"].generator,
         generator_widths=(8,),
@@ -109,34 +108,34 @@ def test_the_reference_method_trains(tiny_dataset, make_job, device):
         adversarial_steps=2,
         growth=0,
     )
-    job = make_job(device=device)
+    job = make_context(device=device)
     assert len(train_generator(tiny_dataset.train, narrow, job).draw(2, 0)) == 6
     assert json.loads((job.folder / loop.LOG).read_text().splitlines()[-1])["penalty"] > 0
 
 
-def test_bf16_trains_where_it_is_chosen(tiny_dataset, make_job, monkeypatch):
+def test_bf16_trains_where_it_is_chosen(tiny_dataset, make_context, monkeypatch):
     monkeypatch.setenv("NEVERREAL_BF16", "1")
-    hardware.uses_bf16.cache_clear()
+    devices.uses_bf16.cache_clear()
     try:
-        halved = train_generator(tiny_dataset.train, BRIEF, make_job("bf16")).draw(2, 0).pixels
+        halved = train_generator(tiny_dataset.train, BRIEF, make_context("bf16")).draw(2, 0).pixels
     finally:
         monkeypatch.setenv("NEVERREAL_BF16", "0")
-        hardware.uses_bf16.cache_clear()
-    full = train_generator(tiny_dataset.train, BRIEF, make_job("fp32")).draw(2, 0).pixels
-    hardware.uses_bf16.cache_clear()
+        devices.uses_bf16.cache_clear()
+    full = train_generator(tiny_dataset.train, BRIEF, make_context("fp32")).draw(2, 0).pixels
+    devices.uses_bf16.cache_clear()
     assert 0 < np.abs(halved.astype(int) - full).mean() < 25
 
 
-def test_a_non_finite_loss_stops_the_run_and_leaves_no_weights(tiny_dataset, make_job):
-    job = make_job()
+def test_a_non_finite_loss_stops_the_run_and_leaves_no_weights(tiny_dataset, make_context):
+    job = make_context()
     with pytest.raises(NeverrealError, match=r"diverged.*warm phase"):
-        train_generator(tiny_dataset.train, replace(BRIEF, warm_rate=1e30), job)
+        train_generator(tiny_dataset.train, replace(BRIEF, warm_lr=1e30), job)
     assert not (job.folder / WEIGHTS).exists()
 
 
-def test_one_photograph_in_a_class_is_enough_to_run(tiny_dataset, make_job):
+def test_one_photograph_in_a_class_is_enough_to_run(tiny_dataset, make_context):
     photos = tiny_dataset.train.take(np.unique(tiny_dataset.train.labels, return_index=True)[1])
-    assert len(train_generator(photos, BRIEF, make_job()).draw(2, 0)) == 6
+    assert len(train_generator(photos, BRIEF, make_context()).draw(2, 0)) == 6
 
 
 def test_a_collapsed_class_is_named(tiny_dataset):
@@ -151,7 +150,7 @@ def test_a_collapsed_class_is_named(tiny_dataset):
 @pytest.mark.parametrize("name", ["cuda:99", "tpu", "cuda:x"])
 def test_an_unusable_device_is_an_error(name):
     with pytest.raises(NeverrealError, match=name):
-        hardware.resolve_device(name)
+        devices.resolve_device(name)
 
 
 @pytest.mark.parametrize(("components", "widened"), [(20, True), (1, False)])
@@ -173,8 +172,8 @@ def test_only_a_prior_that_replays_the_photographs_is_widened(components, widene
         return pictures(prior(noise, torch.zeros(count, dtype=torch.long)))
 
     before = prior.spread_within_classes()
-    generator = SimpleNamespace(module=SimpleNamespace(prior=prior, class_count=1), draw=draw)
-    widen_prior(generator, pictures(codes))
+    generator = SimpleNamespace(prior=prior, class_count=1, draw=draw)
+    widen_prior(generator, pictures(codes), SMOKE.widenings)
     assert before.trace().item() == pytest.approx(
         codes.var(0).sum().item() if widened else 48, rel=0.1
     )
@@ -204,9 +203,13 @@ def test_components_by_appearance_keep_unlike_pictures_apart_however_near_their_
     assert float(whiteness.mean()) == pytest.approx(0.25, abs=0.03)
 
 
-def test_a_refined_prior_copes_with_a_lone_picture_and_with_identical_ones(tiny_dataset, make_job):
+def test_a_refined_prior_copes_with_a_lone_picture_and_with_identical_ones(
+    tiny_dataset, make_context
+):
     pixels = tiny_dataset.train.pixels[[0] + [1] * 70 + [2, 3]]
     photos = Images(pixels, np.array([0] + [1] * 70 + [2, 2]), np.arange(73))
-    generator = train_generator(photos, replace(BRIEF, component_photographs=32), make_job())
-    assert generator.shape["components"] == 2
+    generator = train_generator(
+        photos, replace(BRIEF, component_photographs=32, prior_by_appearance=True), make_context()
+    )
+    assert generator.module.shape["components"] == 2
     assert generator.module.prior.sample(torch.arange(3).repeat(50)).isfinite().all()

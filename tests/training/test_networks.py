@@ -3,19 +3,21 @@ from functools import partial
 import pytest
 import torch
 import torch.nn.functional as F
+from torch import nn
 
-from neverreal_training.gan.penalty import gradient_penalty
-from neverreal_training.models.compact import CompactCritic
-from neverreal_training.models.generator import Generator
-from neverreal_training.models.layers import ConditionalBatchNorm
-from neverreal_training.models.prior import Prior
-from neverreal_training.models.reference import (
+from neverreal_training.engine.optimiser import Optimiser, orthogonalise
+from neverreal_training.generators.layers import ConditionalBatchNorm
+from neverreal_training.generators.penalty import gradient_penalty
+from neverreal_training.generators.scratch.compact import CompactCritic
+from neverreal_training.generators.scratch.generator import ScratchGenerator
+from neverreal_training.generators.scratch.prior import Prior
+from neverreal_training.generators.scratch.reference import (
     ConvPool,
     ReferenceCritic,
     ReferenceGenerator,
     UpsampleConv,
 )
-from neverreal_training.optimiser import Optimiser, orthogonalise
+from neverreal_training.generators.scratch.steps import CRITICS
 from neverreal_training.recipes import RECIPES
 
 
@@ -39,7 +41,7 @@ def test_reference_settings_are_the_original_ones():
     recipe = RECIPES["reference"]
     gan = recipe.generator
     assert (recipe.protocol, recipe.seeds) == ("shared", 1)
-    assert (gan.generator_rate, gan.critic_rate, gan.penalty_weight) == (1e-4, 2e-4, 10)
+    assert (gan.generator_lr, gan.critic_lr, gan.penalty_weight) == (1e-4, 2e-4, 10)
     assert (gan.critic_steps, gan.steps(3900)) == (3, (0, 2033))
 
 
@@ -55,14 +57,27 @@ def test_folded_convolutions_equal_the_plain_ones(dtype, error):
     assert_close(down(features), F.avg_pool2d(convolved, 2))
 
 
-@pytest.mark.parametrize("network", [CompactCritic, ReferenceCritic])
-def test_penalty_and_its_gradients_equal_autograds(network):
-    critic = network((4, 6, 8), 3).double()
+@pytest.mark.parametrize("network", CRITICS.values())
+def test_the_fast_penalty_equals_autograds_for_every_critic_that_uses_it(network):
+    assert_penalty_equals_autograds(network((4, 6, 8), 3).double(), piecewise_linear=True)
+
+
+@pytest.mark.parametrize(
+    "stage",
+    [nn.GELU(), nn.SiLU(), nn.Conv2d(4, 4, 3, groups=2), nn.Conv2d(4, 4, 3, stride=2, padding=1)],
+)
+def test_the_penalty_is_right_for_any_critic(stage):
+    critic = CompactCritic((4, 6, 8), 3)
+    critic.body[0].append(stage)
+    assert_penalty_equals_autograds(critic.double())
+
+
+def assert_penalty_equals_autograds(critic, **options):
     images = torch.randn(3, 3, 32, 32, dtype=torch.float64, requires_grad=True)
     classes = torch.eye(3, dtype=torch.float64)
     (slope,) = torch.autograd.grad(critic(images, classes).sum(), images, create_graph=True)
     plain = (slope.flatten(1).norm(dim=1) - 1).square().mean()
-    ours = gradient_penalty(critic, images, classes, one_sided=False)
+    ours = gradient_penalty(critic, images, classes, one_sided=False, **options)
 
     def gradients(loss):
         return torch.autograd.grad(loss, list(critic.parameters()), materialize_grads=True)
@@ -96,7 +111,7 @@ def test_prior_draws_each_component_by_its_weight():
 @pytest.mark.parametrize("networks", ["compact", "reference"])
 @pytest.mark.parametrize("size", [32, 64, 128])
 def test_generators_draw_every_size(networks, size):
-    generator = Generator(networks, 4, (8, 8, 4, 4), 2, size, 1).eval()
+    generator = ScratchGenerator(networks, 4, (8, 8, 4, 4), 2, size, 1).eval()
     assert generator(torch.randn(2, 5), torch.arange(2)).shape == (2, size, size, 3)
 
 

@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from neverreal_training.api import Study, Training
     from neverreal_training.fakes import Fakes
-    from neverreal_training.study.options import Study, Training
     from neverreal_training.study.results import Results, read_results
 
 __all__ = ["Fakes", "Results", "Study", "Training", "read_results"]
@@ -13,8 +13,8 @@ __all__ = ["Fakes", "Results", "Study", "Training", "read_results"]
 _HOMES = {
     "Fakes": "fakes",
     "Results": "study.results",
-    "Study": "study.options",
-    "Training": "study.options",
+    "Study": "api",
+    "Training": "api",
     "read_results": "study.results",
 }
 

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 import click
 
+from neverreal_training.api import Study, Training
 from neverreal_training.recipes import RECIPES
-from neverreal_training.study.options import IMAGE_SIZES, PROTOCOLS, SPLITS, Study, Training
+from neverreal_training.workflows.options import IMAGE_SIZES, PROTOCOLS, SPLITS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -1,1 +1,1 @@
-"""The study: do fakes stand in for photographs?"""
+"""The study: its arms, plan, jobs and results."""

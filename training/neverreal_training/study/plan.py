@@ -1,81 +1,61 @@
-"""The jobs of a study and of a model, and what each waits for."""
+"""The jobs of a study, and what each waits for."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
 
-from neverreal.manifest import ARMS
-from neverreal_training.data.dataset import Indices
-from neverreal_training.study.draws import draw
-from neverreal_training.study.work import Settings, Task
+from neverreal_training.classifiers.recipe import classifier_seconds
+from neverreal_training.recipes import Recipe
+from neverreal_training.study.arms import ARMS, Arm
+from neverreal_training.study.generator_plan import alone, features_job, generator_job, scores_job
+from neverreal_training.study.inputs import Inputs, StudyJob
 
-# Below this even a run's only generator keeps to one thread: its steps are too small to gain from
-# more, and it is then the same generator as in a study with more seeds or sizes.
-_THREADED_FROM_SECONDS = 20 * 60
-
-_FEATURE_SECONDS_PER_IMAGE = 0.004
-_CHECKS_SECONDS = 3.0
-_SCORES_SECONDS = 5.0
-_PROBE_SECONDS = 0.5
-_EXPORT_SECONDS = 5.0
+_CHECKS_SECONDS = 2.0
+_PROBE_SECONDS = 0.3
 
 
-def plan_study(
-    settings: Settings, labels: Indices, sizes: Sequence[int], seeds: Sequence[int]
-) -> list[Task]:
-    """`labels` are those of the training photographs."""
-    features = Task("features", _FEATURE_SECONDS_PER_IMAGE * len(labels))
-    tasks = [features, Task("checks", _CHECKS_SECONDS)]
-    if settings.protocol == "audit":
-        tasks.append(Task("scores", _SCORES_SECONDS, None, seeds[0], needs=(features,)))
-    for size in sizes:
+def plan_study(inputs: Inputs, sizes: Sequence[int], seeds: Sequence[int]) -> list[StudyJob]:
+    audit = inputs.settings.protocol == "audit"
+    jobs = [features_job(inputs), StudyJob(kind="checks", cost=_CHECKS_SECONDS)]
+    if audit:
+        jobs.append(scores_job(inputs, None, seeds[0]))
+    for per_class in sizes:
         for seed in seeds:
-            source: tuple[Task, ...] = ()
-            if settings.protocol != "audit":
-                generator = _generator(settings, labels, size, seed)
-                source = (generator,)
-                needs = (generator, features)
-                tasks += [
-                    generator,
-                    Task("scores", _SCORES_SECONDS, generator.size, seed, needs=needs),
-                ]
-            # The real arm waits too: it learns nothing from the fakes, but labels them afterwards.
-            cost = settings.recipe.classifier.cost()
-            tasks += [Task("classifier", cost, size, seed, arm, source) for arm in ARMS]
-            tasks.append(Task("probe", _PROBE_SECONDS, size, seed, needs=(features,)))
-    tasks = list({task.name: task for task in tasks}.values())
-    generators = [task for task in tasks if task.kind == "generator"]
+            generator = None if audit else generator_job(inputs, per_class, seed)
+            if generator:
+                jobs += [generator, scores_job(inputs, generator, seed)]
+            jobs += [_arm_job(inputs, arm, per_class, seed, generator) for arm in ARMS.values()]
+    jobs = list({job.name: job for job in jobs}.values())
+    generators = [job for job in jobs if job.kind == "generator"]
     if len(generators) == 1:
-        tasks[tasks.index(generators[0])] = _alone(generators[0])
-    return tasks
+        jobs[jobs.index(generators[0])] = alone(inputs, generators[0])
+    return jobs
 
 
-def plan_model(settings: Settings, labels: Indices, size: int | None, seed: int) -> list[Task]:
-    """A generator, the served classifiers and, last, their export."""
-    generator = _alone(_generator(settings, labels, size, seed))
-    cost = settings.recipe.served.cost()
-    served = [
-        Task("served", cost, generator.size, seed, arm, () if arm == "real" else (generator,))
-        for arm in ARMS
-    ]
-    export = Task("export", _EXPORT_SECONDS, generator.size, seed, needs=(generator, *served))
-    return [generator, *served, export]
+def fakes_settings(recipe: Recipe) -> dict[str, Any]:
+    """What decides how many fakes a job draws."""
+    return {"fakes_per_class": recipe.fakes_per_class, "fakes_bytes": recipe.fakes_bytes}
 
 
-def longest_first(tasks: Iterable[Task]) -> list[Task]:
-    """Ordered by the longest chain of work that starts at each. Needs must precede their users."""
-    tasks = list(tasks)
-    chain = {task.name: task.cost for task in tasks}
-    for task in reversed(tasks):
-        for need in task.needs:
-            chain[need.name] = max(chain.get(need.name, 0), need.cost + chain[task.name])
-    return sorted(tasks, key=lambda task: -chain[task.name])
-
-
-def _alone(generator: Task) -> Task:
-    return replace(generator, threaded=generator.cost > _THREADED_FROM_SECONDS)
-
-
-def _generator(settings: Settings, labels: Indices, size: int | None, seed: int) -> Task:
-    seen = size if settings.protocol == "matched" else None
-    cost = settings.recipe.generator.cost(len(draw(labels, seen, seed)))
-    return Task("generator", cost, seen, seed)
+def _arm_job(
+    inputs: Inputs, arm: Arm, per_class: int, seed: int, generator: StudyJob | None
+) -> StudyJob:
+    recipe, dataset = inputs.settings.recipe, inputs.dataset
+    settings = fakes_settings(recipe) if arm.fakes else {}
+    if arm.learner == "probe":
+        cost, needs = _PROBE_SECONDS, [features_job(inputs), generator if arm.fakes else None]
+    else:
+        size = dataset.train.pixels.shape[1]
+        cost = classifier_seconds(recipe.classifier, len(dataset.classes), size)
+        settings |= asdict(recipe.classifier)
+        # An arm without fakes waits too: it learns nothing from them, but labels them afterwards.
+        needs = [generator]
+    return StudyJob(
+        kind=arm.learner,
+        cost=cost,
+        settings=settings,
+        needs=tuple(filter(None, needs)),
+        per_class=per_class,
+        seed=seed,
+        arm=arm.name,
+    )

@@ -8,25 +8,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from neverreal.errors import NeverrealError
-from neverreal.manifest import Arm
+from neverreal_training.metrics.intervals import Verdict
+from neverreal_training.metrics.records import DataChecks, GeneratorScores
+from neverreal_training.metrics.samples import ScoredSplit
 
 FORMAT = 1
 DEFAULT_MARGIN = 0.01
-FEATURE_NETWORK = "resnet18.a1_in1k"
-FEATURE_SIDE = 128
-# What new photographs score as a copy rate and as a twin rate.
-COPY_QUANTILE = 0.25
-TWIN_QUANTILE = 0.02
-SPLIT_NAMES = {"test": "test", "val": "validation"}
 
 Protocol = Literal["matched", "shared", "audit"]
-Split = Literal["test", "val"]
-Learner = Literal["real", "synthetic", "mixed", "probe"]
-Verdict = Literal["matches", "better", "worse", "inconclusive"]
-Yardstick = Literal["test", "val", "unseen", "leave-one-out"]
 
 
 class Setup(BaseModel):
@@ -35,7 +27,7 @@ class Setup(BaseModel):
     recipe: dict[str, Any]  # with at least `name` and `method`
     protocol: Protocol
     seeds: list[int]
-    split: Split = "test"
+    split: ScoredSplit = "test"
     margin: float = DEFAULT_MARGIN
     network: str | None = None  # a timm name in place of the recipe's classifier
     pretrained: bool = False
@@ -44,11 +36,11 @@ class Setup(BaseModel):
     command: str = ""
 
 
-class Run(BaseModel):
+class Answers(BaseModel):
     """One classifier's answers on the scored split."""
 
     size: int
-    arm: Learner
+    arm: str
     seed: int
     photographs: int  # how many it learned from, over all classes
     fakes: int
@@ -56,57 +48,9 @@ class Run(BaseModel):
     accuracy_on_fakes: float | None = None
 
 
-class GeneratorScores(BaseModel):
-    size: int
-    seed: int
-    photographs: int  # that the fakes were checked against
-    copy_rate: float
-    twin_rate: float  # the same at a far stricter distance, so that a few copies show
-    duplicates: int = 0  # checked fakes that are the very same picture
-    fakes_checked: int
-    yardstick: Yardstick
-    yardstick_images: int
-    copy_distance: float
-    test_copy_rate: float | None = None  # audits only
-    test_twin_rate: float | None = None
-    test_duplicates: int | None = None
-    test_yardstick_images: int | None = None
-    real_classifier_accuracy: float | None = None
-    # These need the pretrained network.
-    kid: float | None = None
-    kid_photographs: float | None = None
-    precision: float | None = None
-    recall: float | None = None
-    feature_side: int | None = None
-    warnings: list[str] = []
-
-
-class Pairs(BaseModel):
-    """A PNG of fakes above their nearest photographs, closest pair first."""
-
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-
-    picture: bytes
-    distances: list[float]
-
-
-class GeneratorRecord(BaseModel):
-    """One generator's scores, with what the report shows of it. Pictures are PNG files."""
-
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-
-    scores: GeneratorScores
-    samples: bytes
-    sample_labels: list[int]  # the class of each row of `samples`
-    neighbours: Pairs
-    test_neighbours: Pairs | None = None
-    walk: bytes | None = None
-    log: list[dict[str, Any]] = []
-
-
 class Cell(BaseModel):
     size: int
-    arm: Learner
+    arm: str
     accuracy: float
     low: float
     high: float
@@ -119,7 +63,7 @@ class Cell(BaseModel):
 class Difference(BaseModel):
     """An arm's accuracy less the real arm's."""
 
-    arm: Arm
+    arm: str
     difference: float
     low: float
     high: float
@@ -134,7 +78,7 @@ class Worth(BaseModel):
     """How many photographs per class the real arm needs to score what an arm scored."""
 
     size: int
-    arm: Arm
+    arm: str
     photographs: int
     bound: Literal["about", "at least", "fewer than"]
 
@@ -148,16 +92,6 @@ class DatasetSummary(BaseModel):
     train: list[int]  # photographs in each class
     scored: list[int]
     scored_groups: list[int]
-
-
-class DataChecks(BaseModel):
-    """Signs that the data cannot support a conclusion."""
-
-    shared_groups: float  # share of scored images whose group is also in training
-    near_twins: float  # share of scored images with a near-twin in training
-    mean_colour_accuracy: float
-    nearest_pixel_accuracy: float
-    warnings: list[str]
 
 
 class Results(Setup):
@@ -177,7 +111,7 @@ class Results(Setup):
     warnings: list[str]
     notes: list[str]  # what the protocol and the intervals do and do not cover
 
-    def cell(self, size: int, arm: Learner) -> Cell:
+    def cell(self, size: int, arm: str) -> Cell:
         for cell in self.cells + self.probe:
             if (cell.size, cell.arm) == (size, arm):
                 return cell

@@ -1,0 +1,1 @@
+"""Objects cut from a plain ground and composed into scenes."""

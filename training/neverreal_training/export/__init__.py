@@ -1,0 +1,1 @@
+"""Writing the model folder that the service reads."""

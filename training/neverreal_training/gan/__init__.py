@@ -1,1 +1,0 @@
-"""Training the generator and drawing from it."""

@@ -1,0 +1,1 @@
+"""Generator families, and what they share. `families.py` is the table."""

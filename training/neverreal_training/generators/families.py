@@ -1,0 +1,6 @@
+"""The table of generator families."""
+
+from neverreal_training.generators.family import Family
+from neverreal_training.generators.scratch.family import SCRATCH
+
+FAMILIES: dict[str, Family] = {"scratch": SCRATCH}

@@ -1,0 +1,1 @@
+"""The `scratch` family: a WGAN-GP that knows nothing but the photographs."""

@@ -1,0 +1,1 @@
+"""Measuring classifiers, fakes and data."""

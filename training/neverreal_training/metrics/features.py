@@ -1,0 +1,56 @@
+"""Pretrained features, for the image metrics and the linear probe. No arm ever sees them."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from neverreal.files import write_atomically
+from neverreal_training.data.dataset import Dataset, Pixels
+from neverreal_training.engine.backbones import frozen_backbone
+from neverreal_training.engine.pixels import to_signed
+from neverreal_training.metrics.recipe import MetricsRecipe
+from neverreal_training.metrics.samples import ScoredSplit, scored_images
+
+Vectors = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Features:
+    train: Vectors
+    scored: Vectors
+
+    def save(self, path: Path) -> None:
+        content = io.BytesIO()
+        np.savez(content, **vars(self))
+        write_atomically(path, content.getvalue())
+
+    @classmethod
+    def load(cls, path: Path) -> "Features":
+        with np.load(path) as stored:
+            return cls(stored["train"], stored["scored"])
+
+
+def describe_photographs(
+    dataset: Dataset, split: ScoredSplit, recipe: MetricsRecipe, device: torch.device
+) -> Features | None:
+    train = describe(dataset.train.pixels, recipe, device)
+    scored = describe(scored_images(dataset, split).pixels, recipe, device)
+    if train is None or scored is None:
+        return None
+    return Features(train, scored)
+
+
+@torch.no_grad()
+def describe(pixels: Pixels, recipe: MetricsRecipe, device: torch.device) -> Vectors | None:
+    """One row per image, or None when the network's weights cannot be had."""
+    network = frozen_backbone(recipe.network, recipe.feature_size, device)
+    if network is None:
+        return None
+    step = 16 if device.type == "cpu" else 256
+    starts = range(0, len(pixels), step)
+    batches = (torch.tensor(pixels[start : start + step], device=device) for start in starts)
+    return torch.cat([network(to_signed(batch)) for batch in batches]).float().cpu().numpy()

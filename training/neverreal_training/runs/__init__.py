@@ -1,0 +1,1 @@
+"""Running jobs: the run folder, scheduling, executors and progress. Knows nothing of images."""

@@ -1,0 +1,42 @@
+"""What every job of a run shares, and what tells one job from another."""
+
+from dataclasses import dataclass
+
+from neverreal_training.data.dataset import Dataset, Images
+from neverreal_training.metrics.samples import ScoredSplit
+from neverreal_training.recipes import Recipe
+from neverreal_training.runs.job import Job
+from neverreal_training.study.results import Protocol
+
+RECORD = "record.json"  # in a job's folder
+
+
+@dataclass(frozen=True)
+class Settings:
+    recipe: Recipe
+    protocol: Protocol
+    mirror: bool = True
+    split: ScoredSplit = "test"
+    allow_copies: bool = False
+    generator_reason: str = ""  # why `--generator auto` chose the recipe's family
+
+
+@dataclass(frozen=True)
+class Inputs:
+    settings: Settings
+    dataset: Dataset
+    synthetic: Images | None = None  # the images under audit
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyJob(Job):
+    per_class: int | None = None  # photographs; None is all of them
+    seed: int | None = None
+    arm: str | None = None
+
+    @property
+    def name(self) -> str:
+        arm = self.arm != self.kind and self.arm
+        size = self.per_class and f"n{self.per_class}"
+        seed = self.seed is not None and f"s{self.seed}"
+        return "-".join(part for part in (self.kind, arm, size, seed) if part)

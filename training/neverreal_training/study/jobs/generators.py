@@ -1,0 +1,53 @@
+"""The jobs that train a generator and measure it."""
+
+import json
+from typing import Any
+
+from neverreal_training.engine.loop import LOG
+from neverreal_training.generators.trained import train_generator
+from neverreal_training.metrics.features import describe_photographs
+from neverreal_training.metrics.generators import score_generator
+from neverreal_training.metrics.records import GeneratorRecord
+from neverreal_training.study.jobs.context import FEATURES, JobContext
+
+
+def generator(context: JobContext) -> None:
+    train_generator(context.photographs(), context.settings.recipe.generator, context.training)
+
+
+def features(context: JobContext) -> None:
+    settings, training = context.settings, context.training
+    described = describe_photographs(
+        context.dataset, settings.split, settings.recipe.metrics, training.device
+    )
+    if described is not None:
+        described.save(training.folder / FEATURES)
+
+
+def scores(context: JobContext) -> GeneratorRecord:
+    dataset, settings = context.dataset, context.settings
+    seen = None
+    own: dict[str, Any] = {}
+    if settings.protocol != "audit":
+        seen, trained = context.chosen, context.generator()
+        log = (context.folder_of("generator") / LOG).read_text().splitlines()
+        own = {
+            "walk": trained.module.walk,
+            "log": [json.loads(line) for line in log],
+            "warnings": trained.warnings_for(dataset.classes),
+        }
+    return score_generator(
+        dataset,
+        settings.split,
+        seen,
+        context.some_fakes(settings.recipe.metrics.most_checked),
+        context.features(),
+        settings.recipe.metrics,
+        context.training.device,
+        per_class=context.per_class,
+        seed=context.training.seed,
+        **own,
+    )
+
+
+KINDS = {"generator": generator, "features": features, "scores": scores}

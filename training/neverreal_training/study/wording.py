@@ -1,0 +1,194 @@
+"""The results in sentences: the answer, the warnings, and what the numbers rest on."""
+
+from collections.abc import Iterable, Sequence
+
+from neverreal_training.data.units import MIN_GROUPS
+from neverreal_training.metrics import alarms
+from neverreal_training.metrics.intervals import Verdict
+from neverreal_training.metrics.recipe import MetricsRecipe
+from neverreal_training.metrics.records import COPY_QUANTILE, TWIN_QUANTILE, GeneratorScores
+from neverreal_training.metrics.samples import SPLIT_NAMES
+from neverreal_training.study.results import Results
+
+SYNTHETIC_OUTCOMES: dict[Verdict, str] = {
+    "better": "beat the photographs",
+    "matches": "matched the photographs",
+    "worse": "did worse than the photographs",
+    "inconclusive": "could not be ranked against the photographs",
+}
+MIXED_OUTCOMES: dict[Verdict, str] = {
+    "better": "helped",
+    "matches": "changed nothing that matters",
+    "worse": "hurt",
+    "inconclusive": "had no clear effect",
+}
+PROTOCOLS = {
+    "matched": "Protocol matched: at each size the generator saw only the photographs that the "
+    "real arm saw, so the study asks whether fakes help someone who has that many photographs.",
+    "shared": "Protocol shared: one generator per seed saw all the training photographs, and N "
+    "fakes stand against N photographs. The fakes at a small size therefore draw on photographs "
+    "that the real arm never saw: this does not show that fakes help someone who has only N.",
+    "audit": "Audit: all the given fakes stand against the photographs of each size. neverreal "
+    "cannot know which photographs their generator saw. It may have seen more than the real arm "
+    "did, or the scored images themselves. The copy check covers only the photographs in "
+    "this data set.",
+}
+
+
+def answer(results: Results) -> str:
+    """Copying comes first, because it changes what the scores mean."""
+    sentences = []
+    if any(map(alarms.copies_test, results.generators)):
+        sentences.append(
+            f"The fakes include copies of {SPLIT_NAMES[results.split]} images, so the scores of "
+            "classifiers trained on them cannot be trusted."
+        )
+    if memorising := [g for g in results.generators if alarms.memorises(g)]:
+        sentences.append(
+            f"The generator mostly memorises{_where(results, memorising)}: its fakes are largely "
+            "copies of its photographs, so their scores are not evidence about new images."
+        )
+    outcome = _outcomes(results, "synthetic", SYNTHETIC_OUTCOMES)
+    sentences.append(f"A classifier trained only on fakes {outcome}.")
+    return " ".join(sentences + _on_average(results, "synthetic", SYNTHETIC_OUTCOMES))
+
+
+def mixed_answer(results: Results) -> str:
+    outcome = f"Adding fakes to the photographs {_outcomes(results, 'mixed', MIXED_OUTCOMES)}."
+    return " ".join([outcome, *_on_average(results, "mixed", MIXED_OUTCOMES)])
+
+
+def _on_average(results: Results, arm: str, phrases: dict[Verdict, str]) -> list[str]:
+    """The sizes together can settle what none of them does alone."""
+    unsettled = any(c.arm == arm and c.verdict == "inconclusive" for c in results.comparisons)
+    return [
+        f"Averaged over the sizes, it {phrases[mean.verdict]}."
+        for mean in results.mean_over_sizes
+        if unsettled and mean.arm == arm and mean.verdict != "inconclusive"
+    ]
+
+
+def warnings(results: Results, from_data: Sequence[str], few_groups: Sequence[int]) -> list[str]:
+    split = SPLIT_NAMES[results.split]
+    found = []
+    for generator in filter(alarms.copies_test, results.generators):
+        rates = _rates(generator.test_copy_rate or 0, generator.test_twin_rate or 0)
+        rates += _duplicates(generator.test_duplicates, generator)
+        found.append(f"The fakes include copies of {split} images: {rates}.")
+    if copying := [g for g in results.generators if alarms.copies_training(g)]:
+        worst = max(copying, key=lambda generator: generator.copy_rate)
+        rates = _rates(worst.copy_rate, worst.twin_rate) + _duplicates(worst.duplicates, worst)
+        found.append(
+            f"The generator copies training photographs{_where(results, copying)}: "
+            f"{'at worst, ' if len(copying) > 1 else ''}{rates}."
+        )
+    for generator in results.generators:
+        name = f"Generator at size {generator.size:,}, seed {generator.seed}"
+        found += [f"{name}: {sentence}" for sentence in generator.warnings]
+    found += [*results.data_checks.warnings, *from_data]
+    if few_groups:
+        names = _classes(results, few_groups)
+        found.append(
+            f"The {split} split has fewer than {MIN_GROUPS} groups of {names}, so the intervals "
+            "resample images there and leave out how specimens differ: the result holds for these "
+            "specimens only."
+        )
+    if len(results.seeds) == 1:
+        found.append(
+            f"With one seed, the intervals cover the {split} sample only. They leave out the luck "
+            "of training and of which photographs were drawn: use --seeds 3 or more."
+        )
+    if results.pretrained:
+        found.append(
+            f"Every arm started from pretrained {results.network} weights, which had seen "
+            "photographs: the synthetic arm did not learn from fakes alone."
+        )
+    if results.missing_metrics:
+        found.append(
+            f"These results lack {_listed(results.missing_metrics)}, which need at least four "
+            f"fakes and {split} images, and the pretrained network timm/{MetricsRecipe.network}, "
+            "downloaded from Hugging Face or found in its cache."
+        )
+    return list(dict.fromkeys(found))
+
+
+def notes(results: Results) -> list[str]:
+    data, split = results.dataset, SPLIT_NAMES[results.split]
+    found = [PROTOCOLS[results.protocol]]
+    if results.split == "val":
+        found.append(
+            "Scored on the validation split, for choosing settings. The test split was not used."
+        )
+    if results.network:
+        found.append(f"Every arm's classifier is the timm network {results.network}.")
+    seeds = f"{len(results.seeds)} seeds and the " if len(results.seeds) > 1 else ""
+    found.append(
+        f"Intervals are 95% and cover the {seeds}sample of {sum(data.scored):,} {split} images. "
+        f"An arm matches when its whole interval lies within ±{results.margin * 100:g} of the "
+        "real arm, in percentage points. "
+        "Each verdict stands alone: among many, one in twenty may mislead."
+    )
+    if short := [label for label, count in enumerate(data.train) if count < results.sizes[-1]]:
+        found.append(
+            "A class with fewer photographs than the size gives all it has. At "
+            f"{results.sizes[-1]:,} that applies to {_classes(results, short)}."
+        )
+    if max(data.scored) > 2 * min(data.scored):
+        found.append(
+            "Accuracy counts every image alike and the classes are uneven: always naming the "
+            f"largest would score {max(data.scored) / sum(data.scored):.1%}."
+        )
+    if any(g.feature_side not in (None, MetricsRecipe.feature_size) for g in results.generators):
+        found.append(
+            "The image metrics and the probe were computed coarsely, for speed: do not quote them."
+        )
+    return found
+
+
+def _outcomes(results: Results, arm: str, phrases: dict[Verdict, str]) -> str:
+    sizes: dict[Verdict, list[int]] = {}
+    for comparison in results.comparisons:
+        if comparison.arm == arm:
+            sizes.setdefault(comparison.verdict, []).append(comparison.size)
+    every = results.sizes
+    if len(sizes) == 1 and len(every) > 2:
+        (verdict,) = sizes
+        which = "any one" if verdict == "inconclusive" else "every"
+        return f"{phrases[verdict]} at {which} size, from {every[0]:,} to {every[-1]:,} per class"
+    clauses = [
+        f"{phrase} at {_listed(f'{size:,}' for size in sizes[verdict])}"
+        for verdict, phrase in phrases.items()
+        if verdict in sizes
+    ]
+    later = [clause.replace("the photographs", "them") for clause in clauses[1:]]
+    return ", and ".join(
+        filter(None, [", ".join([f"{clauses[0]} per class", *later[:-1]]), *later[-1:]])
+    )
+
+
+def _where(results: Results, generators: Sequence[GeneratorScores]) -> str:
+    if results.protocol != "matched":
+        return ""
+    sizes = sorted({generator.size for generator in generators})
+    return f" at {_listed(f'{size:,}' for size in sizes)} per class"
+
+
+def _rates(copy_rate: float, twin_rate: float) -> str:
+    return (
+        f"copy rate {copy_rate:.2f} and twin rate {twin_rate:.2f}, where new photographs score "
+        f"{COPY_QUANTILE} and {TWIN_QUANTILE}"
+    )
+
+
+def _duplicates(count: int | None, generator: GeneratorScores) -> str:
+    return f"; exact duplicates among {generator.fakes_checked} checked: {count}" if count else ""
+
+
+def _classes(results: Results, labels: Sequence[int]) -> str:
+    names = [results.dataset.classes[label] for label in labels]
+    return _listed(names if len(names) <= 6 else [*names[:5], f"{len(names) - 5} other classes"])
+
+
+def _listed(items: Iterable[str]) -> str:
+    *first, last = items
+    return f"{', '.join(first)} and {last}" if first else last

@@ -1,0 +1,1 @@
+"""The long commands, from options to the files that they leave."""

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -5,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from neverreal_training.engine.optimiser import Optimiser, orthogonalise
+from neverreal_training.classifiers.train import train_classifier
+from neverreal_training.engine.optimiser import Optimiser, hidden_weights, orthogonalise
 from neverreal_training.generators.layers import ConditionalBatchNorm
 from neverreal_training.generators.penalty import gradient_penalty
 from neverreal_training.generators.scratch.compact import CompactCritic
@@ -131,3 +133,15 @@ def test_optimiser_is_adam_where_nothing_is_hidden():
         theirs.sin().sum().backward()
         adam.step()
     torch.testing.assert_close(ours, theirs)
+
+
+def test_a_timm_networks_kernels_decay(tiny_dataset, make_context):
+    def norm(weight_decay):
+        recipe = replace(RECIPES["smoke"].classifier, steps=3, weight_decay=weight_decay)
+        context = make_context(str(weight_decay))
+        model = train_classifier(
+            [tiny_dataset.train], recipe.with_network("test_resnet", False), context
+        )
+        return sum(kernel.norm().item() for kernel in hidden_weights(model))
+
+    assert norm(100) < 0.9 * norm(0)

@@ -59,7 +59,7 @@ def optimise(
 ) -> None:
     """Minimise `loss`, which draws its own batch, for the recipe's steps."""
     network.to(context.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    hidden = hidden_weights(network.body) if isinstance(network, SmallNetwork) else []
+    hidden = hidden_weights(network.body if isinstance(network, SmallNetwork) else network)
     ours = recipe.network is None
     optimiser = Optimiser(
         network.parameters(), hidden, recipe.lr, recipe.betas, recipe.weight_decay, orthogonal=ours

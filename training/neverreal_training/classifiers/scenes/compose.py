@@ -133,8 +133,19 @@ def _photographed(scene: Tensor) -> Tensor:
         BatchRandom(scene.device, len(scene), 1),
         BatchRandom(scene.device, len(scene), 3),
     )
-    blurred = F.avg_pool2d(scene, 3, 1, 1, count_include_pad=False)
+    blurred = _box_blurred(scene)
     scene = torch.lerp(scene, blurred, rng.uniform(-0.4, 0.9))
     scene = scene.clamp(1e-3, 1) ** rng.factor(0.75, 1.3) * (1 + channels.normal(0.03))
     scene = scene + torch.randn_like(scene[:, :1]) * rng.uniform(-0.02, 0.02).relu()
     return (scene.clamp(0, 1) * 2 - 1).contiguous(memory_format=torch.channels_last)
+
+
+def _box_blurred(images: Tensor) -> Tensor:
+    """The mean of each pixel's 3×3 neighbours. Two shifted sums are far quicker than pooling."""
+
+    def summed(values: Tensor) -> Tensor:
+        wide = F.pad(values, (1, 1, 1, 1))
+        rows = wide[..., :-2, :] + wide[..., 1:-1, :] + wide[..., 2:, :]
+        return rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
+
+    return summed(images) / summed(torch.ones_like(images[:1, :1]))

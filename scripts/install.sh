@@ -116,8 +116,9 @@ if [[ $wanted == *train* ]]; then
     # `auto` is asked again each time it is chosen, because the driver may have changed.
     if ! installed 'torch-[0-9]*' || { chosen TORCH && [ "$build" = auto ]; } ||
         { { chosen TORCH || [ "${GPU:-}" = 1 ]; } && ! grep -qsxF "$build" .venv/torch-build.txt; }; then
-        docker/with-torch.sh "$build" "${install[@]}" torch torchvision \
-            --reinstall-package torch --reinstall-package torchvision
+        again=
+        ! installed 'torch-[0-9]*' || again="--reinstall-package torch --reinstall-package torchvision"
+        docker/with-torch.sh "$build" "${install[@]}" torch torchvision $again
         echo "$build" >.venv/torch-build.txt
     fi
 fi

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from neverreal.errors import NeverrealError
+from neverreal_training.engine.drivers import why_no_gpu
 
 
 def resolve_device(name: str = "auto") -> torch.device:
@@ -20,12 +21,19 @@ def resolve_device(name: str = "auto") -> torch.device:
     if kind != "cuda" or not (number or "0").isdecimal():
         raise NeverrealError(f"Unknown device {name!r}: use auto, cpu, cuda or cuda:N.")
     if not torch.cuda.is_available():
-        cause = "no usable GPU or driver was found" if torch.version.cuda else "torch lacks CUDA"
-        raise NeverrealError(f"Cannot use {name}: {cause}. Use --device cpu to train without it.")
+        why = why_no_gpu(torch.version.cuda) or "No NVIDIA GPU was found."
+        raise NeverrealError(f"Cannot use {name}. {why} Use --device cpu to train without it.")
     index, count = int(number or 0), torch.cuda.device_count()
     if index >= count:
         raise NeverrealError(f"Cannot use {name}: the last GPU here is cuda:{count - 1}.")
     return torch.device("cuda", index)
+
+
+def device_notes(name: str) -> tuple[str, ...]:
+    """Why `auto` means the CPU, on a machine where that is a surprise."""
+    if name == "auto" and not torch.cuda.is_available() and (why := why_no_gpu(torch.version.cuda)):
+        return (f"Training on the CPU. {why}",)
+    return ()
 
 
 @cache

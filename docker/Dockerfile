@@ -77,6 +77,13 @@ CMD ["serve", "--host", "0.0.0.0"]
 COPY --from=project /opt/neverreal /opt/neverreal
 
 
+FROM tools AS weights
+ARG PACKAGE_INDEX HF_ENDPOINT WEIGHTS
+COPY docker/weights.py training/neverreal_training/engine/hub.py ./
+RUN uv tool run --quiet --constraints constraints.txt ${PACKAGE_INDEX:+--default-index "$PACKAGE_INDEX"} \
+        --from huggingface-hub python weights.py hub.py /opt/weights $WEIGHTS
+
+
 # Installed in place and shared by the next two images: a copy would cost as much again.
 FROM installer AS torch
 COPY --from=lock /lock/pylock.torch.toml /lock/
@@ -86,6 +93,8 @@ RUN pip-install torch
 FROM torch AS train
 COPY --from=lock /lock/pylock.train.toml /lock/
 RUN apt-install ca-certificates git && pip-install train
+COPY --from=weights /opt/weights /opt/weights
+ENV NEVERREAL_WEIGHTS=/opt/weights
 USER 10001
 COPY --from=project /opt/neverreal /opt/neverreal
 

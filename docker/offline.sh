@@ -4,7 +4,6 @@
 source "$(dirname "$0")/common.sh"
 
 suite=bookworm python=3.11 glibc=2_36 # those of the Dockerfile's base image
-features=timm/$(sed -n 's/^FEATURE_NETWORK = "\(.*\)"/\1/p' training/neverreal_training/study/results.py)
 export PATH=$PWD/.venv/bin:$PATH:/usr/sbin
 
 need_docker "'make offline' prepares Docker builds; 'make serve' and 'make setup' need none."
@@ -50,9 +49,8 @@ TORCH=$torch docker/lock.sh "$scratch/locks" \
     --python-version $python --python-platform "$(uname -m)-manylinux_$glibc"
 python docker/offline_index.py "$scratch/locks" "$offline_dir/wheels-$flavour" $python
 
-echo "Pretrained features"
-HF_HUB_CACHE=$hub_cache uv tool run --quiet --constraints constraints.txt --from huggingface-hub \
-    python -c "import huggingface_hub as hub; hub.hf_hub_download('$features', 'model.safetensors')" ||
-    echo "$features could not be downloaded. A study will finish, and name the metrics it lacks."
+echo "Pretrained weights"
+uv tool run --quiet --constraints constraints.txt --from huggingface-hub \
+    python docker/weights.py training/neverreal_training/engine/hub.py "$offline_dir/weights"
 
 echo "Ready in $offline_dir. Add OFFLINE=1 to 'make grid', 'make up' and 'make images'."

@@ -8,7 +8,8 @@ x-node: &node
   restart: "on-failure:3" # a node gives up when its start is slow, as on a busy disk
   read_only: true
   cap_drop: [ALL]
-  security_opt: ["no-new-privileges:true"]
+  # SELinux would deny the bind mount, and relabelling would change the user's own files.
+  security_opt: ["no-new-privileges:true", "label:disable"]
   shm_size: 2gb
   networks: [cluster]
   environment:
@@ -21,7 +22,7 @@ x-node: &node
   volumes:
     - type: volume
       target: /tmp
-    - type: bind
+    - type: bind # for `--network NAME --pretrained`; the image has the study's own weights
       source: ${HUB_CACHE:-~/.cache/huggingface/hub}
       target: /pretrained
       read_only: true

@@ -1,5 +1,6 @@
 """Where the installs and the images get their packages."""
 
+import os
 import re
 import subprocess
 import sys
@@ -7,6 +8,8 @@ import tomllib
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+
+from neverreal_training.engine.hub import BACKBONES
 
 
 def test_every_dependency_is_pinned_to_a_plain_version_that_it_allows(root):
@@ -48,3 +51,26 @@ sys.exit(3)
     proxied = [sys.executable, root / "docker/offline_proxy.py", tmp_path]
     done = subprocess.run([*proxied, sys.executable, "-c", build], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (3, "127.0.0.1 content\n")
+
+
+def test_the_weights_are_gathered_from_the_cache_and_then_from_the_offline_folder(root, tmp_path):
+    cached, *absent = BACKBONES
+    repository = tmp_path / "hub" / f"models--timm--{cached}"
+    for name, content in {"refs/main": "abc", "snapshots/abc/model.safetensors": "weights"}.items():
+        (repository / name).parent.mkdir(parents=True)
+        (repository / name).write_text(content)
+    # As in the image, the list of networks is run without the rest of the package.
+    hub = root / "training/neverreal_training/engine/hub.py"
+    assert not re.search(r"^(from|import) neverreal", hub.read_text(), re.MULTILINE)
+
+    def gather(folder, *more):
+        command = [sys.executable, root / "docker/weights.py", hub, folder, *more]
+        offline = {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "1"}
+        environment = os.environ | offline | {"NEVERREAL_WEIGHTS": ""}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+        assert all(f"{name} cannot be had" in done.stderr for name in absent)
+        (file,) = folder.iterdir()
+        assert (file.name, file.read_text()) == (f"{cached}.safetensors", "weights")
+        return file
+
+    gather(tmp_path / "image", "--from", gather(tmp_path / "offline").as_uri())

@@ -92,7 +92,7 @@ def simulate(world: World, studies: int, seed: int = 0) -> Rates:
             (
                 accuracy.low <= truth[0] <= accuracy.high,
                 gap.low <= truth[2] - truth[0] <= gap.high,
-                intervals.verdict(no_gap, DEFAULT_MARGIN) in ("better", "worse"),
+                intervals.verdict(no_gap, DEFAULT_MARGIN, world.seeds) in ("better", "worse"),
                 gap.high < 0,
             )
         )

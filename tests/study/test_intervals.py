@@ -43,7 +43,7 @@ def test_perfect_arms_match_only_when_there_are_enough_images():
         perfect = np.ones((3, 1500 // step), bool)
         found = difference_interval(perfect, perfect, LABELS[::step], IMAGES[::step])
         assert found.low < 0 < found.high
-        assert verdict(found, 0.01) == expected
+        assert verdict(found, 0.01, seeds=3) == expected
 
 
 def test_errors_that_fill_a_group_widen_the_interval():
@@ -67,7 +67,8 @@ def test_a_class_with_few_groups_leaves_the_others_grouped():
     groups = np.concatenate([IMAGES[:1000] // 100, 10 + np.arange(8) // 2])
     perfect = np.ones((3, len(labels)), bool)
     found = difference_interval(perfect, perfect, labels, groups)
-    assert found.high == narrowest_margin(labels, groups) > 0.02
+    assert found.high == pytest.approx(narrowest_margin(labels, groups))
+    assert found.high > 0.02
     assert accuracy_interval(perfect, labels, groups).low < 0.9
 
 
@@ -77,7 +78,7 @@ def test_a_class_with_few_groups_leaves_the_others_grouped():
 def test_few_images_show_no_more_than_a_sign_test_would(lost, expected):
     images = np.arange(12)
     found = difference_interval(images >= lost, np.ones(12), images // 4, images)
-    assert verdict(found, 0.01) == expected
+    assert verdict(found, 0.01, seeds=3) == expected
 
 
 def test_more_right_answers_never_lower_the_bound():
@@ -108,4 +109,4 @@ def test_repeating_a_size_does_not_narrow_the_mean_over_sizes():
     ],
 )
 def test_verdict(low, high, expected):
-    assert verdict(Interval((low + high) / 2, low, high), 0.01) == expected
+    assert verdict(Interval((low + high) / 2, low, high), 0.01, seeds=3) == expected

@@ -150,3 +150,10 @@ def test_the_recorded_command_repeats_the_options():
     assert study.command("grid") == (
         "neverreal grid 'my data' --out out --no-mirror --sizes 8,16 --margin 2 --no-model"
     )
+
+
+def test_the_shareable_command_names_no_place_or_file():
+    study = Study("/home/me/cells", "../runs/one", exclude=["scan-17.png"], ray="10.0.0.1:6379")
+    assert study.command("grid", shareable=True) == (
+        "neverreal grid cells --out one --exclude GLOB --ray ADDRESS"
+    )

@@ -200,3 +200,10 @@ def test_a_job_moved_to_another_machine_midway_ends_the_same(
         for root in (tmp_path, trained)
     )
     assert moved == undisturbed
+
+
+def test_a_network_that_cannot_take_the_images_is_refused_before_any_work(dataset):
+    classifier = replace(MATCHED.recipe.classifier, batch=2).with_network("inception_v3", False)
+    settings = replace(MATCHED, recipe=replace(MATCHED.recipe, classifier=classifier))
+    with pytest.raises(NeverrealError, match="inception_v3 cannot train on 32-pixel images"):
+        jobs.inspect_machine(Inputs(settings, dataset), "cpu")

@@ -89,13 +89,30 @@ def test_the_model_is_replaced_only_by_that_of_another_job(tmp_path):
 
 def test_time_left_leaves_out_what_checkpoints_held():
     done, resumed, waiting = (StudyJob(kind="generator", cost=100, seed=seed) for seed in range(3))
-    progress = Progress(Console(quiet=True), [done], [resumed, waiting])
-    assert progress.seconds_left(10) is None
-    progress.advance(resumed.name, 0.0)
-    progress.advance(resumed.name, 0.5)  # where its checkpoint was
-    progress.advance(resumed.name, 0.6)
-    progress.advance(resumed.name, 0.7)
-    assert progress.seconds_left(10) == pytest.approx(130 / 2)
+    now = 0
+    progress = Progress(Console(quiet=True), [done], [resumed, waiting], clock=lambda: now)
+    assert progress.seconds_left() is None
+    for now, fraction in ((0, 0.0), (1, 0.5), (51, 0.6), (101, 0.7)):  # noqa: B007
+        progress.advance(resumed.name, fraction)  # 0.5 is where its checkpoint was
+    assert progress.seconds_left() == pytest.approx(130 * 5, rel=0.05)
+
+
+def test_time_left_follows_each_kinds_own_rate():
+    kinds = ("generator", "classifier")
+    jobs = [StudyJob(kind=kind, cost=10, seed=seed) for kind in kinds for seed in range(4)]
+    now = 0
+    progress = Progress(Console(quiet=True), [], jobs, {"classifier": 30}, clock=lambda: now)
+
+    def do(job, seconds):
+        nonlocal now
+        progress.advance(job.name, 0.0)
+        now += seconds
+        progress.finish(job.name)
+
+    do(jobs[0], 10)
+    assert progress.seconds_left() == pytest.approx(3 * 10 + 4 * 300)
+    do(jobs[4], 100)
+    assert progress.seconds_left() == pytest.approx(3 * 10 + 3 * 100, rel=0.05)
 
 
 @pytest.mark.parametrize("terminal", [False, True])

@@ -2,14 +2,17 @@
 
 import signal
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from neverreal_training.api import Study, Training
+from neverreal_training.cli.data import data_options
+from neverreal_training.data.options import DataOptions
 from neverreal_training.recipes import RECIPES
-from neverreal_training.workflows.options import IMAGE_SIZES, PROTOCOLS, SPLITS
+from neverreal_training.workflows.options import GENERATORS, IMAGE_SIZES, PROTOCOLS, SPLITS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -47,6 +50,18 @@ _what_to_train = _all_of(
     ),
     click.option(
         "--mirror/--no-mirror", default=True, help="Turn mirroring off where left and right matter."
+    ),
+)
+
+_what_to_generate = _all_of(
+    click.option(
+        "--generator",
+        type=click.Choice(GENERATORS),
+        default=Study.generator,
+        help="The generator's family; auto chooses from the training images.",
+    ),
+    click.option(
+        "--allow-copies", is_flag=True, help="Export a class even if its fakes replay photographs."
     ),
 )
 
@@ -89,21 +104,29 @@ _where_to_run = _all_of(
 
 _HELP = {
     "context_settings": {"show_default": True},
-    "epilog": "DATA is a folder, zip or tar of <class>/… or {train,val,test}/<class>/…. "
+    "epilog": "DATA is a folder, zip or tar of <class>/… or {train,val,test}/<class>/…, "
+    "or a table of images and labels. "
     "If the run stops, the same command goes on from its last checkpoint.",
 }
 
 
 @click.command(**_HELP)  # type: ignore[call-overload]
 @_what_to_train
+@_what_to_generate
+@click.option(
+    "--network", metavar="NAME", help="Build the pretrained classifier on this timm model."
+)
+@click.option("--pretrained", is_flag=True, help="Start --network from its published weights.")
 @_where_to_run
+@data_options
 def train(**options: Any) -> None:
-    """Train a generator and three classifiers into DIR/model."""
-    _run(Training(**options))
+    """Train the best classifier that DATA allows, and a generator, into DIR/model."""
+    _run(Training, **options)
 
 
 @click.command(**_HELP)  # type: ignore[call-overload]
 @_what_to_train
+@_what_to_generate
 @click.option(
     "--protocol",
     type=click.Choice(PROTOCOLS),
@@ -113,13 +136,14 @@ def train(**options: Any) -> None:
 @_what_to_compare
 @click.option("--model/--no-model", default=True, help="Export DIR/model, from the largest size.")
 @_where_to_run
+@data_options
 def grid(**options: Any) -> None:
     """Measure whether fakes can stand in for the photographs.
 
     Writes results.json, results.csv, report.html and model to DIR. Running it again with more
     sizes or seeds computes only the new ones.
     """
-    _run(Study(**options))
+    _run(Study, **options)
 
 
 @click.command(**_HELP)  # type: ignore[call-overload]
@@ -129,15 +153,18 @@ def grid(**options: Any) -> None:
 @_what_to_train
 @_what_to_compare
 @_where_to_run
+@data_options
 def audit(**options: Any) -> None:
     """Run the study on any other generator's images.
 
     Writes results.json, results.csv and report.html to --out.
     """
-    _run(Study(**options))
+    _run(Study, **options)
 
 
-def _run(work: Study | Training) -> None:
+def _run(kind: type[Study | Training], data_options: DataOptions, **options: Any) -> None:
+    reading = {name: value for name, value in asdict(data_options).items() if name != "rules"}
+    work = kind(**options, **reading)
     # As the first process of a container, one without a handler would ignore SIGTERM.
     before = signal.signal(signal.SIGTERM, _terminate)
     try:

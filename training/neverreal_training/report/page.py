@@ -1,23 +1,20 @@
 """report.html: one file that needs no network and runs no script."""
 
-import base64
 import io
 from collections.abc import Sequence
 from datetime import timedelta
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from neverreal_training.metrics import alarms
 from neverreal_training.metrics.recipe import MetricsRecipe
 from neverreal_training.metrics.records import COPY_QUANTILE, TWIN_QUANTILE, GeneratorRecord
 from neverreal_training.metrics.samples import SPLIT_NAMES
-from neverreal_training.report import charts, tables
+from neverreal_training.report import charts, html, tables
 from neverreal_training.study.arms import ARMS
-from neverreal_training.study.results import Cell, Results
+from neverreal_training.study.results import Results
 
-MOST_CLASSES_IN_A_TABLE = 10
 YARDSTICKS = {
     "test": "test images",
     "val": "validation images",
@@ -28,22 +25,10 @@ YARDSTICKS = {
 
 def render_page(results: Results, generators: Sequence[GeneratorRecord]) -> str:
     side = results.dataset.image_size
-    environment = Environment(
-        loader=PackageLoader(__package__, "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = html.environment()
     environment.filters |= {
-        "percent": tables.percent,
-        "points": tables.points,
-        "count": "{:,}".format,
-        "svg": lambda content: _data_url("image/svg+xml", content),
         "rows": lambda picture: _strips(picture, side, across=True),
         "columns": lambda picture: _strips(picture, side, across=False),
-        "heat": _heat_map,
-        "mistakes": _commonest_mistakes,
     }
     environment.tests |= {"copying": alarms.copies_training}
     records = sorted(generators, key=lambda record: (record.scores.size, -record.scores.seed))
@@ -59,7 +44,6 @@ def render_page(results: Results, generators: Sequence[GeneratorRecord]) -> str:
         shown=records[-1],
         compared=_worth_comparing(records),
         training_charts=charts.training_charts(records[-1].log),
-        tabulate_confusion=len(results.dataset.classes) <= MOST_CLASSES_IN_A_TABLE,
         duration=timedelta(seconds=round(results.seconds)),
         arms=ARMS,
         phases=charts.phase_colours(records[-1].log),
@@ -82,31 +66,6 @@ def _strips(picture: bytes, side: int, across: bool) -> list[str]:
     pixels = np.asarray(Image.open(io.BytesIO(picture)))
     axis = 0 if across else 1
     strips = np.split(pixels, pixels.shape[axis] // side, axis)
-    return [_picture(Image.fromarray(strip), quality=95 if side <= 64 else 80) for strip in strips]
-
-
-def _heat_map(cell: Cell) -> str:
-    counts = np.array(cell.confusion)
-    # The square root keeps rare mistakes visible beside a full diagonal.
-    strength = np.sqrt(counts / counts.sum(1, keepdims=True).clip(min=1))
-    return _picture(Image.fromarray((255 - 225 * strength).astype(np.uint8)), lossless=True)
-
-
-def _commonest_mistakes(cell: Cell) -> list[tuple[int, int, int]]:
-    mistakes = [
-        (truth, answer, count)
-        for truth, row in enumerate(cell.confusion)
-        for answer, count in enumerate(row)
-        if count and truth != answer
+    return [
+        html.picture(Image.fromarray(strip), quality=95 if side <= 64 else 80) for strip in strips
     ]
-    return sorted(mistakes, key=lambda mistake: -mistake[2])[:5]
-
-
-def _picture(image: Image.Image, **options: int) -> str:
-    content = io.BytesIO()
-    image.save(content, "WEBP", **options)
-    return _data_url("image/webp", content.getvalue())
-
-
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

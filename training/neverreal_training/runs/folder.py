@@ -132,7 +132,7 @@ class RunFolder:
             kept = self._set_aside(stale)
             if stale:
                 sentence = (
-                    f"This neverreal has other settings ({self._change(changed[0], wanted)}), so "
+                    f"The settings have changed ({self._change(changed[0], wanted)}), so "
                     f"{len(stale)} of the jobs will be redone. What they made is kept in {kept}."
                 )
         self.definitions |= wanted

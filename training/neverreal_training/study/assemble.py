@@ -56,7 +56,7 @@ def assemble(
             difference=found.estimate,
             low=found.low,
             high=found.high,
-            verdict=intervals.verdict(found, setup.margin),
+            verdict=intervals.verdict(found, setup.margin, len(setup.seeds)),
         )
 
     classes = len(dataset.classes)

@@ -18,7 +18,9 @@ class Settings:
     mirror: bool = True
     split: ScoredSplit = "test"
     allow_copies: bool = False
-    generator_reason: str = ""  # why `--generator auto` chose the recipe's family
+    generator_reason: str = ""  # why the recipe's family was chosen
+    served_network: str | None = None  # picked by hand, with `train --network`
+    served_pretrained: bool = False
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,8 @@ def upgrade(folder: RunFolder) -> None:
     options = folder.state.settings
     if (recipe := options.pop("recipe", None)) is None:
         return
-    options |= {"--generator": "scratch", "data rules": 1}
+    options |= {"--generator": "scratch", "generator reason": "the run began with it"}
+    options["data rules"] = 1
     names = [path.name for path in folder.jobs.glob("*")]
     for name in names:
         kind, *tags = name.split("-")

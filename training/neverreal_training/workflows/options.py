@@ -5,13 +5,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral
 from os import PathLike
+from pathlib import Path
 from typing import Literal
 
 from neverreal.errors import NeverrealError
+from neverreal_training.data.options import DataOptions
+from neverreal_training.generators.families import FAMILIES
 from neverreal_training.recipes import RECIPES
 
 IMAGE_SIZES = (32, 64, 128)
 PROTOCOLS = ("matched", "shared")
+GENERATORS = ("auto", *FAMILIES)
 SPLITS = ("test", "val")
 MOST_SEEDS = 1000
 LARGEST_SEED = 2**31 - 1 - MOST_SEEDS
@@ -26,6 +30,16 @@ class Options:
     seed: int = 0
     size: int = 64  # pixels along each side
     mirror: bool = True
+    generator: str = "auto"
+    allow_copies: bool = False
+    network: str | None = None
+    pretrained: bool = False
+    exclude: Sequence[str] = ()
+    group_by: str | None = None
+    image_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+    split_column: str | None = None
     device: str = "auto"
     workers: int | None = None
     ray: str | None = None
@@ -33,24 +47,36 @@ class Options:
 
     def __post_init__(self) -> None:
         _one_of("recipe", self.recipe, list(RECIPES))
+        _one_of("generator", self.generator, GENERATORS)
         _one_of("size", self.size, IMAGE_SIZES)
         _whole_number("seed", self.seed, 0, LARGEST_SEED)
         if self.workers is not None:
             _whole_number("workers", self.workers, 1, 100_000)
+        if self.pretrained and not self.network:
+            raise NeverrealError("--pretrained needs a timm model: add --network NAME.")
 
-    def command(self, name: str) -> str:
-        """The command line that asks for the same."""
-        words = ["neverreal", name, str(self.data)]
-        for field in fields(self)[1:]:
-            value = getattr(self, field.name)
+    def data_options(self) -> DataOptions:
+        names = (field.name for field in fields(DataOptions))
+        return DataOptions(**{name: getattr(self, name) for name in names if hasattr(self, name)})
+
+    def command(self, name: str, shareable: bool = False) -> str:
+        """The command line that asks for the same. If `shareable`, it names no place or file."""
+        words = ["neverreal", name]
+        for field in fields(self):
+            value, option = getattr(self, field.name), field.name.replace("_", "-")
+            if field.name == "sizes" and value is not None:
+                value = ",".join(map(str, value))
             if field.name == "quiet" or value == field.default:
                 continue
             if isinstance(value, bool):
-                words.append(f"--{field.name}" if value else f"--no-{field.name}")
-            elif field.name == "sizes":
-                words += ["--sizes", ",".join(map(str, value))]
-            else:
-                words += [f"--{field.name}", str(value)]
+                words.append(f"--{option}" if value else f"--no-{option}")
+                continue
+            for each in self.data_options().exclude if option == "exclude" else [value]:
+                if shareable and option in ("data", "out", "synthetic"):
+                    each = Path(each).resolve().name
+                elif shareable and option in ("exclude", "ray"):
+                    each = "GLOB" if option == "exclude" else "ADDRESS"
+                words += [str(each)] if option == "data" else [f"--{option}", str(each)]
         return shlex.join(words)
 
 
@@ -62,8 +88,6 @@ class StudyOptions(Options):
     protocol: Literal["matched", "shared"] | None = None  # by default, the recipe's
     margin: float = 1.0  # in points of accuracy
     split: Literal["test", "val"] = "test"
-    network: str | None = None
-    pretrained: bool = False
     model: bool = True
 
     def __post_init__(self) -> None:
@@ -84,8 +108,6 @@ class StudyOptions(Options):
             raise NeverrealError(
                 f"--margin is in points, above 0 and below 100, not {self.margin}."
             )
-        if self.pretrained and not self.network:
-            raise NeverrealError("--pretrained needs a timm model: add --network NAME.")
 
 
 def _one_of(name: str, value: object, choices: Sequence[object]) -> None:

@@ -2,24 +2,30 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from rich.console import Console
 
 from neverreal.errors import NeverrealError
+from neverreal.files import write_atomically
 from neverreal_training.data.dataset import Dataset
+from neverreal_training.data.listing import split_csv
 from neverreal_training.data.load import load_dataset
+from neverreal_training.data.options import RULES, DataOptions
 from neverreal_training.data.progress import reading_bar
+from neverreal_training.generators.choice import Choice, choose_family
+from neverreal_training.recipes import RECIPES
 from neverreal_training.runs.executors import Executor
 from neverreal_training.runs.executors.cluster import Cluster
 from neverreal_training.runs.executors.pool import Pool
 from neverreal_training.runs.folder import RunFolder
-from neverreal_training.runs.job import Job
+from neverreal_training.runs.job import Job, Machine
 from neverreal_training.runs.progress import Progress, print_settings, say
 from neverreal_training.runs.schedule import run_jobs
 from neverreal_training.study.inputs import Inputs, Settings
+from neverreal_training.study.results import Protocol
 from neverreal_training.workflows import format_1
 from neverreal_training.workflows.options import Options
 
@@ -29,7 +35,6 @@ _PROGRAM = "neverreal_training.study.jobs"
 @dataclass
 class Session:
     options: Options
-    settings: Settings
     folder: RunFolder
     executor: Executor
     console: Console
@@ -37,12 +42,12 @@ class Session:
     @classmethod
     @contextmanager
     def open(
-        cls, command: str, options: Options, settings: Settings, last_output: str, workers: int
+        cls, command: str, options: Options, last_output: str, workers: int
     ) -> Iterator["Session"]:
         """Unless `last_output` is there already, start up to `workers` while the data loads."""
         if not Path(options.data).exists():
             raise NeverrealError(
-                f"{options.data} does not exist: give a folder, zip or tar of images."
+                f"{options.data} does not exist: give a folder, zip, tar or table of images."
             )
         if Path(options.out).resolve().is_relative_to(Path(options.data).resolve()):
             raise NeverrealError(
@@ -51,7 +56,7 @@ class Session:
             )
         with RunFolder.open(Path(options.out)) as folder:
             format_1.upgrade(folder)
-            folder.require(_fixed(command, options, settings))
+            folder.require(_fixed(command, options))
             root = folder.jobs.resolve()
             console = Console(quiet=options.quiet, highlight=False)
             executor: Executor
@@ -69,18 +74,45 @@ class Session:
             with closing(executor):
                 if isinstance(executor, Pool) and not (folder.path / last_output).exists():
                     executor.warm_up(workers)
-                yield cls(options, settings, folder, executor, console)
+                yield cls(options, folder, executor, console)
 
-    def load(self) -> Dataset:
-        with reading_bar(self.options.quiet) as progress:
-            dataset = load_dataset(Path(self.options.data), self.options.size, progress)
+    @property
+    def data_options(self) -> DataOptions:
+        """A run keeps the rules of reading and splitting that it began with."""
+        rules = self.folder.state.settings.setdefault("data rules", RULES)
+        return replace(self.options.data_options(), rules=rules)
+
+    def load(self, detail: int | None = None) -> Dataset:
+        options = self.options
+        with reading_bar(options.quiet) as progress:
+            path = Path(options.data)
+            dataset = load_dataset(path, options.size, progress, self.data_options, detail)
         self.folder.require({"data fingerprint": dataset.fingerprint})
         return dataset
 
-    def announce(
-        self, dataset: Dataset, more: Mapping[str, object], warnings: Sequence[str]
-    ) -> None:
-        options, recipe = self.options, self.settings.recipe
+    def settings(self, dataset: Dataset, protocol: Protocol) -> Settings:
+        """A run keeps the generator family that it began with, whatever `auto` would say now."""
+        options, held = self.options, self.folder.state.settings
+        if protocol == "audit":
+            choice = Choice("scratch", "")
+        elif options.generator == "auto" and "--generator" in held:
+            choice = Choice(held["--generator"], "")
+        else:
+            choice = choose_family(dataset.train, options.generator, options.recipe)
+        self.folder.require({"--protocol": protocol, "--generator": choice.family})
+        return Settings(
+            RECIPES[options.recipe].with_family(choice.family),
+            protocol,
+            options.mirror,
+            allow_copies=options.allow_copies,
+            generator_reason=held.setdefault("generator reason", choice.reason),
+        )
+
+    def announce(self, inputs: Inputs, more: Mapping[str, object], warnings: Sequence[str]) -> None:
+        options, dataset, recipe = self.options, inputs.dataset, inputs.settings.recipe
+        if inputs.synthetic is None:
+            family = f"{recipe.generator.family}, as {inputs.settings.generator_reason}"
+            more = {"Generator": family, **more}
         print_settings(
             self.console,
             {
@@ -109,35 +141,29 @@ class Session:
     ) -> None:
         """Do the jobs, as `run_jobs` does. From here on the folder is bound to these options."""
         jobs = list({job.name: job for stage in stages for job in stage}.values())
-        device = "cpu"
+        machine = Machine("cpu", "")
         if not all(map(self.folder.holds, jobs)):
             machine = self.executor.prepare(inputs)
-            device = machine.device
-            self.folder.require({"--device": device.partition(":")[0]})
+            self.folder.require({"--device": machine.device.partition(":")[0]})
             hardware = f"{machine.hardware}, {self.executor.describe()}"
             if hardware not in self.folder.state.hardware:
                 self.folder.state.hardware.append(hardware)
-            print_settings(self.console, {"Device": f"{device}: {hardware}"})
+            print_settings(self.console, {"Device": f"{machine.device}: {hardware}"})
+            for note in machine.notes:
+                self.warn(note)
         if redone := self.folder.adopt(jobs):
             self.warn(redone)
+        write_atomically(self.folder.path / "split.csv", split_csv(inputs.dataset))
         done = [job for job in jobs if self.folder.is_done(job.name)]
         pending = [job for job in jobs if not self.folder.is_done(job.name)]
         print_settings(self.console, {"Jobs": f"{len(pending)} to run, {len(done)} already done"})
-        progress = Progress(self.console, done, pending)
+        progress = Progress(self.console, done, pending, machine.slowdowns)
         with progress.shown():
-            run_jobs(stages, device, self.folder, self.executor, progress, on_stage, tick)
+            run_jobs(stages, machine.device, self.folder, self.executor, progress, on_stage, tick)
 
 
-def _fixed(command: str, options: Options, settings: Settings) -> dict[str, object]:
+def _fixed(command: str, options: Options) -> dict[str, object]:
     """What may not change between runs in one folder, under the names that errors use."""
-    return {
-        "command": command,
-        "--recipe": settings.recipe.name,
-        "--protocol": settings.protocol,
-        "--seed": options.seed,
-        "--size": options.size,
-        "--mirror": settings.mirror,
-        "--split": settings.split,
-        "--network": settings.recipe.classifier.network,
-        "--pretrained": settings.recipe.classifier.pretrained,
-    }
+    names = ("recipe", "seed", "size", "mirror", "split", "network", "pretrained")
+    given = {f"--{name}": getattr(options, name) for name in names if hasattr(options, name)}
+    return {"command": command, **given}

@@ -30,11 +30,11 @@ from neverreal_training.runs.executors import JOBS_PER_GPU
 from neverreal_training.runs.folder import RunFolder
 from neverreal_training.runs.job import Job
 from neverreal_training.runs.progress import say
-from neverreal_training.study.inputs import RECORD, Inputs, Settings
+from neverreal_training.study.inputs import RECORD, Inputs
 from neverreal_training.study.model_plan import plan_model
 from neverreal_training.study.plan import plan_study
-from neverreal_training.study.results import Answers, Results, Setup, read_results
-from neverreal_training.workflows.model import publish
+from neverreal_training.study.results import Answers, Protocol, Results, Setup, read_results
+from neverreal_training.workflows.model import detail_for, publish
 from neverreal_training.workflows.options import StudyOptions
 from neverreal_training.workflows.session import Session
 
@@ -46,21 +46,17 @@ _SAVE_EVERY_SECONDS = 5.0
 def run_study(study: StudyOptions) -> Results:
     started = time.monotonic()
     recipe, audit = RECIPES[study.recipe], study.synthetic is not None
-    recipe = replace(
-        recipe, classifier=recipe.classifier.with_network(study.network, study.pretrained)
-    )
     command = "audit" if audit else "grid"
     protocol = "audit" if audit else study.protocol or recipe.protocol
-    settings = Settings(recipe, protocol, study.mirror, study.split)
     seeds = list(range(study.seed, study.seed + (study.seeds or recipe.seeds)))
 
-    with Session.open(command, study, settings, "results.json", JOBS_PER_GPU) as session:
+    with Session.open(command, study, "results.json", JOBS_PER_GPU) as session:
         folder = session.folder
-        inputs, sizes = _read(session, study)
+        inputs, sizes = _read(session, study, protocol)
         dataset = inputs.dataset
         folder.require_growth(sizes, seeds)
         warnings = [*dataset.warnings, *size_warnings(dataset, sizes)]
-        session.announce(dataset, _described(study, inputs, protocol, sizes, seeds), warnings)
+        session.announce(inputs, _described(study, inputs, protocol, sizes, seeds), warnings)
         import_module("neverreal_training.report.write")  # while the workers import torch
         jobs = plan_study(inputs, sizes, seeds)
         model_jobs = plan_model(inputs, sizes[-1], seeds[0]) if study.model and not audit else []
@@ -119,8 +115,12 @@ class _Clock:
             self._folder.save()
 
 
-def _read(session: Session, study: StudyOptions) -> tuple[Inputs, list[int]]:
-    dataset = session.load()
+def _read(session: Session, study: StudyOptions, protocol: Protocol) -> tuple[Inputs, list[int]]:
+    dataset = session.load(detail_for(study) if study.model and protocol != "audit" else None)
+    settings = session.settings(dataset, protocol)
+    classifier = settings.recipe.classifier.with_network(study.network, study.pretrained)
+    recipe = replace(settings.recipe, classifier=classifier)
+    settings = replace(settings, recipe=recipe, split=study.split)
     if study.split == "val":
         _require_validation(dataset)
     sizes = sorted(set(map(int, default_sizes(dataset) if study.sizes is None else study.sizes)))
@@ -134,12 +134,17 @@ def _read(session: Session, study: StudyOptions) -> tuple[Inputs, list[int]]:
     if study.synthetic is not None:
         with reading_bar(study.quiet) as progress:
             synthetic, left_out = read_synthetic(
-                Path(study.synthetic), dataset.classes, study.size, progress
+                Path(study.synthetic),
+                dataset.classes,
+                study.size,
+                progress,
+                session.data_options,
+                dataset.levels,
             )
         session.folder.require({"--synthetic fingerprint": _fingerprint(synthetic)})
         warnings += [*left_out, *outnumbered_warnings(dataset, synthetic, sizes)]
     return Inputs(
-        session.settings, replace(dataset, warnings=(*dataset.warnings, *warnings)), synthetic
+        settings, replace(dataset, warnings=(*dataset.warnings, *warnings)), synthetic
     ), sizes
 
 

@@ -9,9 +9,10 @@ from pydantic import BaseModel
 
 from neverreal.errors import NeverrealError
 from neverreal.files import write_atomically
-from neverreal_training.classifiers.networks import build_network
+from neverreal_training.classifiers.recipe import classifier_seconds
+from neverreal_training.classifiers.trial import step_seconds
 from neverreal_training.engine.context import TrainContext
-from neverreal_training.engine.devices import hardware_name, resolve_device
+from neverreal_training.engine.devices import device_notes, hardware_name, resolve_device
 from neverreal_training.engine.loop import CHECKPOINT
 from neverreal_training.runs.job import Machine, Placement, Receipt
 from neverreal_training.study.inputs import RECORD, Inputs, StudyJob
@@ -28,8 +29,13 @@ KINDS: dict[str, Callable[[JobContext], BaseModel | None]] = {
 
 def inspect_machine(inputs: Inputs, device: str) -> Machine:
     resolved = resolve_device(device)
-    build_network(inputs.settings.recipe.classifier, outputs=2)
-    return Machine(str(resolved), hardware_name(resolved))
+    recipe, classes = inputs.settings.recipe.classifier, len(inputs.dataset.classes)
+    slowdowns = {}
+    if recipe.network:
+        size = inputs.dataset.train.pixels.shape[1]
+        seconds = recipe.steps_for(classes) * step_seconds(recipe, size, resolved)
+        slowdowns["classifier"] = seconds / classifier_seconds(recipe, classes, size)
+    return Machine(str(resolved), hardware_name(resolved), slowdowns, device_notes(device))
 
 
 def run(

@@ -35,6 +35,14 @@ def kill_worker(server: Server) -> None:
     _recovers(server)
 
 
+def kill_process(server: Server) -> None:
+    """One of the embedded service's. Only the requests that it held are lost."""
+    before = server.family()
+    before[-1].kill()
+    wait_for(lambda: before[-1] not in (now := server.family()) and len(now) == len(before))
+    _recovers(server)
+
+
 def kill_java(server: Server) -> None:
     old = server.java() + server.workers()
     old[0].kill()

@@ -17,7 +17,6 @@ from PIL import Image
 from benchmarks.serving.running import Server
 from benchmarks.serving.uploads import FORM_TYPE, as_form, photograph
 from neverreal import Model
-from neverreal.manifest import ARMS, Arm
 from neverreal.png import sheet
 
 
@@ -32,19 +31,19 @@ class Case:
 
 
 def cases(model: Model) -> list[Case]:
-    def upload(image: bytes, arm: Arm, in_form: bool, weight: float = 1) -> Case:
-        expected = model.classify(image, arm).probabilities
+    def upload(image: bytes, classifier: str, in_form: bool, weight: float = 1) -> Case:
+        expected = model.classify(image, classifier).probabilities
 
         def is_right(reply: bytes) -> bool:
             answer = json.loads(reply)
             gaps = (abs(answer["probabilities"][name] - expected[name]) for name in expected)
-            return answer["classifier"] == arm and max(gaps) < 1e-4
+            return answer["classifier"] == classifier and max(gaps) < 1e-4
 
         body, kind = (as_form(image), FORM_TYPE) if in_form else (image, "image/jpeg")
-        return Case(f"/classify?classifier={arm}", body, 200, is_right, kind, weight)
+        return Case(f"/classify?classifier={classifier}", body, 200, is_right, kind, weight)
 
     def order(seed: int, count: int) -> Case:
-        label = model.classes[seed % len(model.classes)]
+        label = model.generated_classes[seed % len(model.generated_classes)]
         expected = sheet(model.generate(label, count, seed)).astype(int)
 
         def is_right(reply: bytes) -> bool:
@@ -53,11 +52,15 @@ def cases(model: Model) -> list[Case]:
         body = json.dumps({"label": label, "seed": seed, "count": count}).encode()
         return Case("/generate", body, 200, is_right, "application/json", min(1, 2 / count))
 
+    names = model.classifiers
     photos = [photograph(model, seed) for seed in range(24)]
     return [
-        *(upload(photo, ARMS[i % 3], i % 2 == 0) for i, photo in enumerate(photos)),
-        *(upload(_saved(photos[0], kind), "real", True, 0.2) for kind in ("PNG", "WEBP", "AVIF")),
-        upload(photograph(model, 0, (2016, 1512)), "synthetic", True, 0.2),
+        *(upload(photo, names[i % len(names)], i % 2 == 0) for i, photo in enumerate(photos)),
+        *(
+            upload(_saved(photos[0], kind), names[-1], True, 0.2)
+            for kind in ("PNG", "WEBP", "AVIF")
+        ),
+        upload(photograph(model, 0, (2016, 1512)), names[0], True, 0.2),
         *(order(seed, count) for seed, count in enumerate([1] * 12 + [2, 4, 9, 40])),
         Case("/classify", b"", 400),
         Case("/classify", photos[0][:5000], 400),

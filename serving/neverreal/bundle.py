@@ -36,9 +36,16 @@ class Bundle:
         return content
 
     @property
+    def generator_names(self) -> list[str]:
+        return ["generator"] if self.manifest.generated_classes else []
+
+    @property
+    def classifier_names(self) -> list[str]:
+        return [f"classifier-{name}" for name in self.manifest.classifiers]
+
+    @property
     def network_names(self) -> list[str]:
-        generator = ["generator"] if self.manifest.generated_classes else []
-        return [*generator, *(f"classifier-{name}" for name in self.manifest.classifiers)]
+        return self.generator_names + self.classifier_names
 
 
 def pack_model(

@@ -3,7 +3,7 @@
 import base64
 import io
 import zipfile
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -18,6 +18,12 @@ MAX_COUNT = 1024
 
 Format = Literal["png", "zip", "json"]
 MEDIA_TYPES = {"png": "image/png", "zip": "application/zip", "json": "application/json"}
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+def whole_number(value: Any) -> Any:
+    """JSON Schema counts 4.0 as an integer, and some languages write it so."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 class GenerateRequest(BaseModel):
@@ -28,25 +34,23 @@ class GenerateRequest(BaseModel):
     seed: int | None = Field(None, ge=0, lt=SEED_LIMIT, description="Random when left out.")
     format: Format = Field("png", description="As `png`, several images come as one sheet.")
 
-    @field_validator("count", "seed", mode="before")
-    @classmethod
-    def _whole_numbers(cls, value: Any) -> Any:
-        """JSON Schema counts 4.0 as an integer, and some languages write it so."""
-        return int(value) if isinstance(value, float) and value.is_integer() else value
+    _whole = field_validator("count", "seed", mode="before")(whole_number)
 
 
 def parse_request(source: bytes | dict[str, str]) -> GenerateRequest:
     """Reads a JSON body or the fields of a query."""
+    return parse_fields(GenerateRequest, source, '{"label": "…"}')
+
+
+def parse_fields(shape: type[Shape], source: bytes | dict[str, str], example: str) -> Shape:
     try:
         if isinstance(source, dict):
-            return GenerateRequest.model_validate(source)
-        return GenerateRequest.model_validate_json(
-            source.removeprefix(b"\xef\xbb\xbf"), strict=True
-        )
+            return shape.model_validate(source)
+        return shape.model_validate_json(source.removeprefix(b"\xef\xbb\xbf"), strict=True)
     except ValidationError as error:
         first = error.errors()[0]
         if not first["loc"]:
-            raise InvalidRequest(f'{first["msg"]}. Send JSON such as {{"label": "…"}}.') from None
+            raise InvalidRequest(f"{first['msg']}. Send JSON such as {example}.") from None
         raise InvalidRequest(f"{str(first['loc'][0])[:80]}: {first['msg']}.") from None
 
 

@@ -14,14 +14,15 @@ Every field that format 2 added has the default that describes a folder of forma
 """
 
 from collections import Counter
-from typing import Any, Literal, Self, get_args
+from collections.abc import Iterable
+from typing import Any, Self
 
 from pydantic import BaseModel, PositiveInt, field_validator, model_validator
 
-FORMAT = 2
+from neverreal.errors import InvalidRequest
+from neverreal.levels import Levels
 
-Arm = Literal["synthetic", "real", "mixed"]
-ARMS: tuple[Arm, ...] = get_args(Arm)
+FORMAT = 2
 
 
 class Accuracy(BaseModel):
@@ -61,7 +62,7 @@ class GeneratorCard(BaseModel):
     family: str = "scratch"
     reason: str = ""  # why `auto` chose the family
     backbones: list[Backbone] = []  # those that guided its training; it holds none of them
-    withheld: dict[str, str] = {}  # class -> why it is never drawn, as a sentence
+    withheld: dict[str, str] = {}  # class -> why it is never drawn
     membership_auc: float | None = None
 
 
@@ -76,7 +77,7 @@ class Manifest(BaseModel):
     classes: list[str]
     image_size: PositiveInt
     noise_size: int = 0
-    levels: tuple[float, float] | None = None  # the deep samples that count as black and white
+    levels: Levels | None = None  # the data set's intensity scale, for every image classified
     dataset: DatasetCard
     recipe: dict[str, Any]
     seed: int
@@ -108,6 +109,32 @@ class Manifest(BaseModel):
         if self.generator is None:
             return []
         return [name for name in self.classes if name not in self.generator.withheld]
+
+    def why_not_generated(self, labels: Iterable[str] | None = None) -> list[str]:
+        """A sentence for each reason that any of these classes, or of all, cannot be drawn."""
+        if self.generator is None:
+            return [
+                "This model has no generator: it was saved as soon as its classifiers were ready. "
+                "Let `neverreal train` finish, then load or serve the model again."
+            ]
+        withheld = self.generator.withheld
+        return [
+            f"The generator withholds {label!r}: {withheld[label].rstrip('.')}."
+            for label in (self.classes if labels is None else labels)
+            if label in withheld
+        ]
+
+    def check_generated(self, labels: Iterable[str]) -> None:
+        if reasons := self.why_not_generated(labels):
+            raise InvalidRequest(reasons[0])
+
+    def choose_classifier(self, name: str | None) -> str:
+        """The classifier of that name, or the default one."""
+        chosen = self.default_classifier if name is None else name
+        if chosen not in self.classifiers:
+            known = ", ".join(self.classifiers)
+            raise InvalidRequest(f"Unknown classifier {str(chosen)[:80]!r}. Choose from: {known}.")
+        return chosen
 
     def input_size(self, classifier: str) -> int:
         """The side, in pixels, of the images that a classifier takes."""

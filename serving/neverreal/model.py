@@ -2,22 +2,21 @@
 
 import itertools
 import os
-import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from neverreal.bundle import Bundle, open_bundle
 from neverreal.cores import available_cores
 from neverreal.errors import InvalidRequest
 from neverreal.images import ImageError, Picture, open_image, square
+from neverreal.labels import find_label
 from neverreal.noise import noise, resolve_seed
 from neverreal.parallel import ordered_map
-from neverreal.runtime import Device, Networks, Runtime, open_networks
+from neverreal.runtime import QUICK_SECONDS, Device, Networks, Runtime, open_networks
 
 ImageLike = bytes | str | os.PathLike[str] | Image.Image | Picture
 
@@ -39,6 +38,7 @@ class Model:
         self.networks = networks
         self.manifest = bundle.manifest
         self.classes = tuple(bundle.manifest.classes)
+        self._indices = {name: index for index, name in enumerate(self.classes)}
         self.generated_classes = tuple(bundle.manifest.generated_classes)
         self.classifiers = tuple(bundle.manifest.classifiers)
         self.default_classifier = bundle.manifest.default_classifier
@@ -90,47 +90,31 @@ class Model:
         def classify(batch: list[ImageLike]) -> list[Prediction]:
             return self.predict(np.stack([self.prepare(image, chosen) for image in batch]), chosen)
 
-        remaining = iter(images)
-        batches = iter(lambda: list(itertools.islice(remaining, 16)), [])
+        remaining, step = iter(images), min(16, self.images_a_call(chosen))
+        batches = iter(lambda: list(itertools.islice(remaining, step)), [])
         return list(itertools.chain(*ordered_map(classify, batches, available_cores())))
 
     def class_index(self, label: str) -> int:
         """Matches in any letter case, and however accents were typed."""
         label = str(label)  # classes may be named by numbers
-        if label in self.classes:
-            return self.classes.index(label)
-        matches = [i for i, name in enumerate(self.classes) if _folded(name) == _folded(label)]
-        if len(matches) != 1:
+        if label in self._indices:
+            return self._indices[label]
+        index = find_label(label, self.classes)
+        if index is None:
             known = ", ".join(self.classes)
             raise InvalidRequest(f"Unknown label {label[:80]!r}. The labels are: {known}.")
-        return matches[0]
+        return index
 
     def generated_index(self, label: str) -> int:
         """As `class_index`, for a class that the generator may draw."""
         index = self.class_index(label)
-        self.check_generated([index])
+        self.manifest.check_generated([self.classes[index]])
         return index
-
-    def check_generated(self, indices: Iterable[int]) -> None:
-        """Says why, if one of these classes cannot be drawn."""
-        card = self.manifest.generator
-        if card is None:
-            raise InvalidRequest(
-                "This model has no generator: it was saved as soon as its classifiers were ready. "
-                "Let `neverreal train` finish, then load the model again."
-            )
-        for index in indices if card.withheld else ():
-            if (name := self.classes[index]) in card.withheld:
-                reason = card.withheld[name].rstrip(".")
-                raise InvalidRequest(f"The generator withholds {name!r}: {reason}.")
 
     def check_classifier(self, classifier: str | None) -> str:
         """The classifier of that name, or the default one."""
         chosen = self.default_classifier if classifier is None else classifier
-        if chosen not in self.classifiers:
-            known = ", ".join(self.classifiers)
-            raise InvalidRequest(f"Unknown classifier {chosen[:80]!r}. Choose from: {known}.")
-        return chosen
+        return self.manifest.choose_classifier(chosen)
 
     def batches(self, count: int, start: int = 0) -> Iterator[range]:
         stop = start + count
@@ -139,18 +123,31 @@ class Model:
 
     def draw(self, orders: list[tuple[int, int, range]]) -> Picture:
         """One generator call for every (class index, seed, image numbers), in order."""
-        self.check_generated(index for index, _, _ in orders)
+        self.manifest.check_generated(self.classes[index] for index, _, _ in orders)
         width = self.manifest.noise_size
         rows = np.concatenate([noise(seed, images, width) for _, seed, images in orders])
         labels = np.array([index for index, _, images in orders for _ in images], np.int64)
         return self.networks.run("generator", rows, labels)
 
+    def is_slow(self, classifier: str) -> bool:
+        return self.networks.seconds[f"classifier-{classifier}"] > QUICK_SECONDS
+
+    def images_a_call(self, classifier: str) -> int:
+        """On a CPU a slow network gains nothing from a batch, which at 8 bits moves its answers."""
+        return 1 if self.device == "cpu" and self.is_slow(classifier) else self.batch_size
+
     def predict(self, pixels: Picture, classifier: str) -> list[Prediction]:
-        """One classifier call for a stack of what `prepare` gives."""
-        rows: NDArray = self.networks.run(f"classifier-{self.check_classifier(classifier)}", pixels)
+        """Takes a stack of what `prepare` gives."""
+        network = f"classifier-{self.check_classifier(classifier)}"
+        step = self.images_a_call(classifier)
+        rows = [
+            row
+            for first in range(0, len(pixels), step)
+            for row in self.networks.run(network, pixels[first : first + step]).tolist()
+        ]
         limit = self.manifest.classifiers[classifier].familiar_below
         predictions = []
-        for row in rows.tolist():
+        for row in rows:
             familiar = None if limit is None else row.pop() < limit
             chances = dict(zip(self.classes, row, strict=True))
             label = max(chances, key=chances.__getitem__)
@@ -159,7 +156,7 @@ class Model:
 
     def fit(self, image: Image.Image, classifier: str) -> Picture:
         """An opened image, as that classifier takes it."""
-        return square(image, self.manifest.input_size(classifier))
+        return square(image, self.manifest.input_size(classifier), self.manifest.levels)
 
     def prepare(self, image: ImageLike, classifier: str) -> Picture:
         """Any image that `classify` takes, as that classifier takes it."""
@@ -176,12 +173,23 @@ class Model:
             image.load()  # or decoding at a reduced size would shrink the caller's image
             return self.fit(image, classifier)
         shape, dtype = getattr(image, "shape", ()), getattr(image, "dtype", type(image).__name__)
-        if dtype != np.uint8 or len(shape) < 2 or shape[2:] not in ((), (3,), (4,)):
+        deep_grey = len(shape) == 2 and dtype in (np.uint16, np.float32)
+        if not deep_grey and (
+            dtype != np.uint8 or len(shape) < 2 or shape[2:] not in ((), (3,), (4,))
+        ):
             raise InvalidRequest(
                 f"Cannot classify {dtype} {tuple(shape)}; give a path, bytes, a Pillow image or a "
                 "uint8 array (height, width, 3). For a batch, use classify_many."
             )
         return self.fit(Image.fromarray(image), classifier)
+
+
+def load_generator(
+    folder: str | os.PathLike[str] | None = None, runtime: Runtime = "onnx", device: Device = "auto"
+) -> Model:
+    """As `load`, for drawing only: a pretrained classifier takes a second and 100 MB to open."""
+    bundle = open_bundle(folder)
+    return Model(bundle, open_networks(bundle, runtime, device, names=bundle.generator_names))
 
 
 def load(
@@ -190,7 +198,3 @@ def load(
     """Loads a model folder, by default the shipped fruit model."""
     bundle = open_bundle(folder)
     return Model(bundle, open_networks(bundle, runtime, device))
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name.casefold())

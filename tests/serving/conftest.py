@@ -2,10 +2,13 @@
 
 import json
 import shutil
+import signal
 
 import pytest
+from click.testing import CliRunner
 
 import neverreal
+from neverreal import cli
 from neverreal.bundle import shipped_model
 
 # Tests that start a real TorchServe say so in their name or parameter.
@@ -20,6 +23,13 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def model():
     return neverreal.load(device="cpu")
+
+
+@pytest.fixture
+def run(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # restored afterwards; the commands set it
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    return lambda *words: CliRunner().invoke(cli.main, [*map(str, words)], catch_exceptions=False)
 
 
 @pytest.fixture

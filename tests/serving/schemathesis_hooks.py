@@ -1,5 +1,6 @@
-"""A schema cannot say that a form's bytes are an image, so Schemathesis is given real ones."""
+"""A schema cannot say that bytes are an image, so Schemathesis is given real ones."""
 
+import base64
 import io
 
 import schemathesis
@@ -14,4 +15,6 @@ def png(width, height, level):
 
 
 sides = st.integers(1, 99)
-schemathesis.openapi.media_type("image/png", st.builds(png, sides, sides, st.integers(0, 255)))
+pngs = st.builds(png, sides, sides, st.integers(0, 255))
+schemathesis.openapi.media_type("image/png", pngs)
+schemathesis.openapi.format("base64-image", pngs.map(lambda each: base64.b64encode(each).decode()))

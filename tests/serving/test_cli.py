@@ -1,22 +1,13 @@
 import json
-import signal
 import socket
 from importlib.metadata import EntryPoint
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from PIL import Image
 
 from neverreal import cli
 from tests.serving.pictures import picture, saved
-
-
-@pytest.fixture
-def run(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # restored afterwards; the commands set it
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    return lambda *words: CliRunner().invoke(cli.main, [*map(str, words)], catch_exceptions=False)
 
 
 def assert_one_line(result, *phrases):
@@ -45,6 +36,24 @@ def test_a_class_name_stays_inside_the_folder(run, copy_model, tmp_path, label, 
         copy_model(classes=[label, "b", "c"]),
     )
     assert [path.parent for path in tmp_path.rglob("*.png")] == [tmp_path / "out" / name]
+
+
+def test_generate_takes_several_classes_or_all(run, model, tmp_path):
+    for labels, expected in [
+        ((), model.classes),
+        (("orange", "Apple", "apple"), ("apple", "orange")),
+    ]:
+        out = tmp_path / str(len(labels))
+        assert run("generate", *labels, "--count", 2, "--seed", 1, "--out", out).exit_code == 0
+        assert sorted(path.name for path in out.iterdir()) == list(expected)
+        for label in expected:
+            written = np.array([Image.open(file) for file in sorted((out / label).iterdir())], int)
+            assert np.abs(written - model.generate(label, 2, seed=1)).max() <= 1
+
+
+def test_classes_never_share_a_folder(run, copy_model, tmp_path):
+    run("generate", "--out", tmp_path / "out", "--model", copy_model(classes=["a/b", "a_b", "A_B"]))
+    assert len({path.parent for path in tmp_path.rglob("*.png")}) == 3
 
 
 def test_classify_walks_folders_and_names_what_it_cannot_read(run, model, tmp_path):

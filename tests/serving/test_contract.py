@@ -187,8 +187,8 @@ def test_bad_forms(client):
         return client.post("/classify", content=body, headers={"content-type": kind})
 
     assert_refused(client.post("/classify", files={"image": JPEG}), 422, "`file`")
-    assert_refused(client.post("/classify", files=[("file", JPEG)] * 2), 422, "exactly one")
-    assert_refused(client.post("/classify", files=[("x", b"x")] * 99), 400, "fields")
+    assert_refused(client.post("/classify", files=[("file", b"x")] * 257), 422, "1 to 256")
+    assert_refused(client.post("/classify", files=[("x", b"x")] * 999), 400, "fields")
     assert_refused(client.post("/classify", files={"file": b""}), 400, "empty")
     assert_refused(post(as_form(JPEG)[:-50]), 400, "truncated")
     assert_refused(post(as_form(JPEG).replace(b"Content-Type:", b"Content Type")), 400, "malformed")
@@ -273,3 +273,71 @@ def test_the_classifier_may_be_a_form_field(client, model):
     form = {"files": {"file": JPEG}, "data": {"classifier": "real"}}
     assert_answer(client.post("/classify", **form), model.classify(JPEG, "real"))
     assert_refused(client.post("/classify?classifier=mixed", **form), 422, "two classifiers")
+
+
+def test_base64_json_as_clients_write_it(client, model):
+    text = base64.b64encode(JPEG).decode()
+    for body in (
+        {"image": text},
+        {"inputs": f"data:image/jpeg;base64,{text}"},
+        {"image": base64.encodebytes(JPEG).decode()},
+        {"image": base64.urlsafe_b64encode(JPEG).decode().rstrip("=")},
+    ):
+        assert_answer(client.post("/classify", json=body), model.classify(JPEG))
+    reply = client.post("/classify", content=f'\ufeff{{"classifier": "real", "image": "{text}"}}')
+    assert_answer(reply, model.classify(JPEG, "real"))
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        (b"{}", 422, "`image`"),
+        (b'{"image": "AA", "inputs": "AA"}', 422, "one of"),
+        (b'{"image": 7}', 422, "image"),
+        (b'{"image": "AA", "topk": 1}', 422, "topk"),
+        (b'{"image": "AA", "top_k": 0}', 422, "top_k"),
+        (b'{"image": "AA', 422, "JSON"),
+        (b'{"images": []}', 422, "0 images"),
+        pytest.param(b'{"images": [' + b"0," * 10**5, 422, "too many", id="endless"),
+        (b'{"image": "photos/cat.jpg"}', 400, "not base64"),
+        (b'{"image": ""}', 400, "empty"),
+        (b'{"image": "d29yZHM="}', 415, "not an image"),
+    ],
+)
+def test_bad_json_to_classify(client, body, status, cause):
+    assert_refused(client.post("/classify", content=body), status, cause)
+
+
+def test_top_k_keeps_the_likeliest_in_order(client, model):
+    chances, text = model.classify(JPEG).probabilities, base64.b64encode(JPEG).decode()
+    order = sorted(chances, key=chances.get, reverse=True)
+    for count, reply in [
+        (1, client.post("/classify?top_k=1", content=JPEG)),
+        (2, client.post("/classify", files={"file": JPEG}, data={"top_k": 2})),
+        (2, client.post("/classify", json={"inputs": text, "parameters": {"top_k": 2}})),
+        (9, client.post("/classify", json={"image": text, "top_k": 9})),
+    ]:
+        given = reply.json()["probabilities"]
+        assert list(given) == order[:count]
+        assert given == pytest.approx({name: chances[name] for name in given}, abs=1e-4)
+    for value in ("0", "-1", "1.5", "all", ""):
+        assert_refused(client.post(f"/classify?top_k={value}", content=JPEG), 422, "top_k")
+
+
+def test_several_images_get_a_list_in_which_a_bad_one_fails_alone(client, model):
+    images = [saved(picture().rotate(angle), "JPEG") for angle in range(0, 360, 60)]
+    images[2] = b"just words"
+    names = [f"é {number}.jpg" for number in range(len(images))]
+    form = client.post(
+        "/classify", files=[("file", each) for each in zip(names, images, strict=True)]
+    )
+    texts = [base64.b64encode(image).decode() for image in images]
+    assert [entry["filename"] for entry in form.json()] == names
+    for reply in (form, client.post("/classify", json={"images": texts})):
+        for image, entry in zip(images, reply.json(), strict=True):
+            if image is images[2]:
+                assert (entry["status"], "not an image" in entry["detail"]) == (415, True)
+            else:
+                expected = model.classify(image).probabilities
+                assert entry["probabilities"] == pytest.approx(expected, abs=1e-4)
+    assert len(client.post("/classify", files={"files": JPEG}).json()) == 1

@@ -1,4 +1,4 @@
-"""The choice of runtime and device. The tests that need a card skip without one."""
+"""The choice of runtime and device. The tests that need a GPU skip without one."""
 
 import numpy as np
 import pytest
@@ -86,13 +86,13 @@ def test_tf32_is_off_in_traces_and_switches_and_then_restored(torch):
 
 
 @pytest.mark.parametrize("runtime", ["onnx", "torchscript"])
-def test_the_card_agrees_with_the_cpu(torch, model, runtime):
+def test_the_gpu_agrees_with_the_cpu(torch, model, runtime):
     if not torch.cuda.is_available():
-        pytest.skip("no card")
+        pytest.skip("no GPU")
     if runtime == "onnx" and CUDA not in onnxruntime.get_available_providers():
         pytest.skip("no onnxruntime-gpu")
-    on_card = neverreal.load(runtime=runtime, device="cuda")
-    assert on_card.device == "cuda"
-    assert_agrees(on_card, model)
-    bulk = on_card.generate("apple", 1500, seed=1)
+    on_gpu = neverreal.load(runtime=runtime, device="cuda")
+    assert on_gpu.device == "cuda"
+    assert_agrees(on_gpu, model)
+    bulk = on_gpu.generate("apple", 1500, seed=1)
     assert np.abs(bulk - model.generate("apple", 1500, seed=1).astype(int)).max() <= 1

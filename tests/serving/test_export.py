@@ -1,5 +1,6 @@
 """Exported archives, in a real TorchServe with its default settings."""
 
+import base64
 import io
 import subprocess
 import sys
@@ -51,11 +52,15 @@ def test_archives_answer_and_refuse_each_request_on_its_own(folder, model):
             "mixed": post("classify", content=JPEG, headers={"X-Classifier": "mixed"}),
         }
         cut = post("classify", content=JPEG[:999])
+        texts = [base64.b64encode(image).decode() for image in (JPEG, b"words")]
+        several = post("classify", json={"images": texts, "top_k": 1})
         banana = post("generate", json={"label": "Banana", "seed": 3})
         kiwi = post("generate", json={"label": "kiwi"})
     for arm, reply in uploads.items():
         expected = model.classify(JPEG, arm).probabilities
         assert reply.result().json()["probabilities"] == pytest.approx(expected, abs=1e-4)
+    good, bad = several.result().json()
+    assert (list(good["probabilities"]), bad["status"]) == ([model.classify(JPEG).label], 415)
     assert (cut.result().status_code, kiwi.result().status_code) == (400, 422)
     assert "apple, banana, orange" in kiwi.result().json()["detail"]
     pixels = np.asarray(Image.open(io.BytesIO(banana.result().content)), int)

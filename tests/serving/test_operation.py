@@ -1,162 +1,76 @@
-"""Overload, stalled callers, logs, signals and dead processes."""
+"""Overload, logs, signals, limits on files and dead processes."""
 
-import asyncio
+import contextlib
 import json
 import socket
 import sys
-import threading
 
+import psutil
 import pytest
-import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
-from uvicorn.server import ServerState
 
 from benchmarks.serving import faults
 from benchmarks.serving.running import alive, serving, wait_for
-from neverreal import Model
-from neverreal.api import app, engine, protocol, uploads
+from neverreal.api import limits
 from neverreal.api.limits import Budget, Claim
 from neverreal.api.tally import Tally
 from neverreal.errors import Unavailable
+from tests.serving.in_process import Local, request
 from tests.serving.pictures import picture, saved
 
 JPEG = saved(picture(), "JPEG")
 
 
-class Gated:
-    """The real networks, with calls of more than four images held until `gate` is set."""
-
-    def __init__(self, networks):
-        self.networks, self.device, self.streams = networks, "cpu", 1
-        self.gate, self.error = threading.Event(), None
-
-    def run(self, name, *inputs):
-        if self.error:
-            raise self.error
-        if len(inputs[0]) > 4:
-            assert self.gate.wait(60)
-        return self.networks.run(name, *inputs)
+def scrape(server):
+    return {
+        (sample.name, *sorted(sample.labels.values())): sample.value
+        for family in text_string_to_metric_families(server.request("/metrics")[1].decode())
+        for sample in family.samples
+    }
 
 
-@pytest.fixture
-def build(model):
-    networks, engines = Gated(model.networks), []
-
-    def build():
-        engines.append(engine.Engine(Model(model.bundle, networks), 1, 1, inline=True))
-        about = {"backend": "embedded", "runtime": "onnx", "device": "cpu"}
-        return app.Service(engines[0], about), networks
-
-    yield build
-    networks.gate.set()
-    engines[0].close()
-
-
-async def call(service, target, body=None, finished=True):
-    path, _, query = target.partition("?")
-    scope = {"type": "http", "path": path, "query_string": query.encode(), "headers": []}
-    incoming, sent = asyncio.Queue(), []
-    incoming.put_nowait({"type": "http.request", "body": body, "more_body": not finished})
-
-    async def send(message):
-        sent.append(message)
-
-    await service({**scope, "method": "POST" if body else "GET"}, incoming.get, send)
-    return sent[0]["status"], dict(sent[0]["headers"])
-
-
-async def until_in_hand(*calls):
-    tasks = [asyncio.ensure_future(each) for each in calls]
-    await asyncio.sleep(0.01)
-    return asyncio.gather(*tasks)
-
-
-def test_small_requests_pass_a_large_one(build):
-    service, networks = build()
-
-    async def scenario():
-        large = await until_in_hand(call(service, "/generate?label=apple&count=32"))
-        for target, body in [
-            ("/classify", JPEG),
-            ("/generate?label=apple", None),
-            ("/readyz", None),
-        ]:
-            assert (await call(service, target, body))[0] == 200
+def test_small_requests_pass_a_large_one(model):
+    async def scenario(local):
+        large = await local.in_hand(1, "/generate?label=apple&count=32")
+        for parts in (("/classify", JPEG), ("/generate?label=apple",), ("/readyz",)):
+            assert (await local.call(*parts)).status == 200
         assert not large.done()
-        networks.gate.set()
-        assert (await large)[0][0] == 200
+        local.networks.gate.set()
+        assert (await large)[0].status == 200
 
-    asyncio.run(scenario())
+    Local(model).run(scenario)
 
 
-@pytest.mark.parametrize(
-    ("module", "limit", "value"), [(engine, "REQUESTS_IN_HAND", 2), (app, "BYTES_IN_HAND", 400_000)]
-)
-def test_overload_is_refused_at_once_and_passes(build, monkeypatch, module, limit, value):
-    monkeypatch.setattr(module, limit, value)
-    service, networks = build()
+@pytest.mark.parametrize(("limit", "value"), [("REQUESTS_IN_HAND", 2), ("BYTES_IN_HAND", 400_000)])
+def test_overload_is_refused_at_once_and_passes(model, monkeypatch, limit, value):
+    monkeypatch.setattr(limits, limit, value)
     target = "/generate?label=apple&count=8"
 
-    async def scenario():
-        held = await until_in_hand(call(service, target), call(service, target))
-        status, headers = await call(service, target)
-        assert (status, headers[b"retry-after"]) == (503, b"1")
-        assert (await call(service, "/healthz"))[0] == 200
-        networks.gate.set()
-        assert [status for status, _ in await held] == [200, 200]
-        assert (await call(service, target))[0] == 200
+    async def scenario(local):
+        held = await local.in_hand(2, target)
+        for refusal in (
+            await local.call(target),
+            await local.call("/classify", JPEG + bytes(9999)),
+        ):
+            assert (refusal.status, refusal.headers["retry-after"]) == (503, "1")
+        assert (await local.call("/healthz")).status == 200
+        local.networks.gate.set()
+        assert [reply.status for reply in await held] == [200, 200]
+        assert (await local.call(target)).status == 200
 
-    asyncio.run(scenario())
-
-
-def test_stalled_callers_give_their_memory_back(build, monkeypatch):
-    monkeypatch.setattr(uploads, "STALL_SECONDS", 0.01)
-    monkeypatch.setattr(app, "BYTES_IN_HAND", 30_000)
-    service, _ = build()
-
-    async def scenario():
-        for _ in range(2):
-            assert (await call(service, "/classify", bytes(20_000), finished=False))[0] == 408
-
-    asyncio.run(scenario())
+    Local(model).run(scenario)
 
 
-@pytest.mark.parametrize(
-    "sent", [b"", b"GET / HTTP/1.1\r\nHo", b"GET /generate?label=apple&count=64 HTTP/1.1\r\n\r\n"]
-)
-def test_a_caller_that_neither_sends_nor_reads_is_dropped(build, monkeypatch, sent):
-    monkeypatch.setattr(protocol, "STALL_SECONDS", 0.05)
-    service, networks = build()
-    networks.gate.set()
-    config = uvicorn.Config(service, interface="asgi3", timeout_keep_alive=0.05, log_config=None)
-    state = ServerState()
-
-    async def scenario():
-        ours, theirs = socket.socketpair()
-        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
-        with theirs:
-            theirs.sendall(sent)
-            await asyncio.get_running_loop().connect_accepted_socket(
-                lambda: protocol.Protocol(config, state, {}), ours
-            )
-            while state.connections or state.tasks:
-                await asyncio.sleep(0.01)
-            assert ours.fileno() == -1
-
-    asyncio.run(asyncio.wait_for(scenario(), 60))
-
-
-def test_readiness_follows_the_networks_and_liveness_does_not(build):
-    service, networks = build()
-    networks.error = Unavailable("down")
-
-    async def scenario():
+@pytest.mark.parametrize("error", [Unavailable("down"), MemoryError()])
+def test_readiness_follows_the_networks_and_liveness_does_not(model, error):
+    async def scenario(local):
+        local.networks.error = error
         targets = ("/healthz", "/readyz", "/generate?label=apple", "/generate?label=apple&count=99")
-        assert [(await call(service, target))[0] for target in targets] == [200, 503, 503, 503]
-        networks.error = None
-        assert (await call(service, "/readyz"))[0] == 200
+        assert [(await local.call(target)).status for target in targets] == [200, 503, 503, 503]
+        local.networks.error = None
+        assert (await local.call("/readyz")).status == 200
 
-    asyncio.run(scenario())
+    Local(model).run(scenario)
 
 
 def test_access_log_odd_class_names_and_sigterm(copy_model):
@@ -204,15 +118,11 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only there does
 @linux_only
 def test_processes_share_the_work_the_counts_and_the_port():
     with serving("--workers", 3) as server:
-        wait_for(lambda: len(server.family()) == 3, 30)
+        wait_for(lambda: len(server.family()) == 4, 30)
         for _ in range(60):
             assert server.request("/generate?label=apple&count=2")[0] == 200
         for _ in range(6):  # each scrape may reach another process
-            samples = {
-                (sample.name, *sorted(sample.labels.values())): sample.value
-                for family in text_string_to_metric_families(server.request("/metrics")[1].decode())
-                for sample in family.samples
-            }
+            samples = scrape(server)
             assert samples["neverreal_generated_images_total", "apple"] == 120
             assert samples["neverreal_batch_size_sum", "generator"] == 120
             assert samples["neverreal_batch_size_bucket", "1.0", "generator"] == 0
@@ -223,16 +133,40 @@ def test_processes_share_the_work_the_counts_and_the_port():
 
 
 @linux_only
-@pytest.mark.parametrize("victim", [0, 2])
-def test_no_process_outlives_a_killed_one(victim):
-    with serving("--workers", 3) as server:
-        wait_for(lambda: len(server.family()) == 3, 30)
+def test_a_killed_worker_is_replaced_and_none_outlives_the_service():
+    with serving("--workers", 1) as server, contextlib.ExitStack() as links:
+        # Uploads that hold all the memory allowed, when the worker dies.
+        for _ in range(4):
+            link = links.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+            link.sendall(request("/classify", bytes(2**26 - 9), content_length=2**26))
+        wait_for(lambda: server.request("/generate?label=apple")[0] == 503, 30)
+        before = scrape(server)
+        faults.kill_process(server)
+        after = scrape(server)
+        assert after["neverreal_workers_replaced_total",] == 1
+        assert after["process_cpu_seconds_total",] >= before["process_cpu_seconds_total",] > 0
+        resident = after["process_resident_memory_bytes",]
+        assert resident == pytest.approx(server.megabytes() * 1e6, rel=0.3)
+        assert "killed by signal 9" in server.log.read_text().splitlines()[-1]
         family = server.family()
-        family[victim].kill()
+        server.process.kill()
         wait_for(lambda: not alive(family), 30)
-        if victim:
-            assert server.process.wait() == 1
-            assert "killed by signal 9" in server.log.read_text().splitlines()[-1]
+
+
+@linux_only
+def test_idle_connections_do_not_use_up_a_low_soft_limit_on_files():
+    ours, files = psutil.Process(), psutil.RLIMIT_NOFILE
+    soft, hard = ours.rlimit(files)
+    with contextlib.ExitStack() as stack:
+        stack.callback(ours.rlimit, files, (soft, hard))
+        ours.rlimit(files, (128, hard))
+        server = stack.enter_context(serving("--workers", 1))
+        ours.rlimit(files, (soft, hard))
+        address = ("127.0.0.1", server.port)
+        links = [stack.enter_context(socket.create_connection(address, 30)) for _ in range(200)]
+        assert server.request("/healthz")[0] == 200
+        links[0].sendall(request("/healthz"))
+        assert links[0].recv(99).startswith(b"HTTP/1.1 200")
 
 
 @linux_only

@@ -16,6 +16,7 @@ import pytest
 from PIL import Image
 
 from neverreal.bundle import shipped_model
+from tests.serving.models import SLOW_CARD, WITHHELD, write_model
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -26,8 +27,18 @@ ARMS = ("synthetic", "real", "mixed")
 
 
 @contextmanager
-def serving(folder, key=""):
-    command = [sys.executable, "-m", "neverreal", "serve", "--port", "0", "--model", folder]
+def serving(folder, key="", options=()):
+    command = [
+        sys.executable,
+        "-m",
+        "neverreal",
+        "serve",
+        "--port",
+        "0",
+        "--model",
+        folder,
+        *options,
+    ]
     environment = {**os.environ, "NEVERREAL_API_KEY": key}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
         try:
@@ -200,3 +211,27 @@ def test_an_api_key_and_names_that_look_like_markup(visit, copy_model, tmp_path)
 
     page.get_by_role("button", name="New fakes").click()
     expect(page.locator("#generate-error")).to_contain_text("did not answer")
+
+
+def test_other_classifiers_and_a_withheld_class_under_a_prefix(visit, tmp_path):
+    folder = write_model(tmp_path / "model", slow=True, generator={"withheld": WITHHELD})
+    with serving(folder, options=("--root-path", "/ml/fruit")) as url:
+        page = visit(url)
+        expect(page.locator(".chosen")).to_have_count(4)
+        expect(page.locator("thead strong")).to_have_text(["pretrained", *ARMS])
+        expect(page.locator("#classes label")).to_have_text(["apple", "orange"])
+        expect(page.locator("#not-generated")).to_contain_text(WITHHELD["banana"])
+        expect(page.locator("#backbones")).to_contain_text("stand_in (Apache-2.0)")
+        expect(page.locator("#classify-curl")).to_contain_text(f"{url}/classify?classifier=pretr")
+
+
+def test_a_model_with_no_generator(visit, draw, tmp_path):
+    cards = {"pretrained": SLOW_CARD}
+    with serving(write_model(tmp_path / "m", slow=True, generator=None, classifiers=cards)) as url:
+        page = visit(url)
+        expect(page.locator("#not-generated")).to_contain_text("no generator")
+        expect(page.get_by_role("button", name="New fakes")).to_be_hidden()
+        expect(page.locator("tfoot")).to_contain_text("Balanced accuracy, test85.0%70.0–90.0%")
+        draw("apple", 0).save(tmp_path / "red.png")
+        page.locator("#file").set_input_files(tmp_path / "red.png")
+        expect(page.locator(".answers td")).to_have_text(["apple"])

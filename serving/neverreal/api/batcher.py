@@ -22,7 +22,7 @@ class Batcher:
         self._jobs: deque[_Job] = deque()
         self._largest = largest
         self._pool = ThreadPoolExecutor(threads) if threads else None
-        self._lanes = max(1, threads)
+        self.lanes = max(1, threads)  # batches at once; may be lowered for a while
         self._running: set[asyncio.Task[None]] = set()
 
     def submit(self, function: BatchFunction, key: Hashable, item: Any) -> "asyncio.Future[Any]":
@@ -30,7 +30,7 @@ class Batcher:
         loop = asyncio.get_running_loop()
         future = loop.create_future()
         self._jobs.append(((function, key), item, future))
-        if len(self._running) < self._lanes:
+        if len(self._running) < self.lanes:
             self._running.add(loop.create_task(self._drain()))
         return future
 
@@ -40,8 +40,8 @@ class Batcher:
 
     async def _drain(self) -> None:
         try:
-            while self._jobs:
-                share = min(self._largest, -(-len(self._jobs) // self._lanes))
+            while self._jobs and len(self._running) <= self.lanes:
+                share = min(self._largest, -(-len(self._jobs) // self.lanes))
                 jobs = [self._jobs.popleft() for _ in range(share)]
                 for kind in dict.fromkeys(job[0] for job in jobs):
                     await self._run(*kind, [job for job in jobs if job[0] == kind])

@@ -1,6 +1,7 @@
-"""Scheduling: small jobs are batched, and large ones run apart so that they stall nobody."""
+"""Scheduling: small jobs are batched, and large or slow ones run apart and stall nobody."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
@@ -9,12 +10,12 @@ import numpy as np
 from PIL import Image
 
 from neverreal.api.batcher import Batcher
-from neverreal.api.limits import PIXELS_IN_HAND, REQUESTS_IN_HAND, Budget, Claim
+from neverreal.api.limits import Budgets, Claim
 from neverreal.api.metrics import ModelMetrics
 from neverreal.formats import Format, encode_reply
 from neverreal.images import ImageError, Picture, decoding_cost, open_image, opens_quickly
 from neverreal.model import Model, Prediction
-from neverreal.runtime import warm_up
+from neverreal.runtime import QUICK_SECONDS, probe
 
 Result = TypeVar("Result")
 
@@ -23,6 +24,7 @@ SMALL_BYTES = 512 * 2**10
 _SMALL_PIXELS = 300_000
 _SMALL_COUNT = 4
 _GIANT_PIXELS = 16_000_000  # decoded one at a time: each can take hundreds of megabytes
+_ROOM_SECONDS = 5
 
 
 class Order(NamedTuple):
@@ -38,49 +40,72 @@ class Engine:
         self.model = model
         self.processes = processes
         self.metrics = ModelMetrics(model.manifest, processes)
+        self.budgets = Budgets(processes)
         self._threads = threads
         self._small = Batcher(0 if inline else threads, largest=16)
         self._large = ThreadPoolExecutor(threads)
-        self._decoders = ThreadPoolExecutor(threads // processes + 1)
-        self._giants = Budget(1, processes)
+        # One more than its share, since connections are not dealt out evenly.
+        share = min(threads, threads // processes + 1)
+        self._slow = {
+            name: Batcher(share, min(16, model.images_a_call(name)))
+            for name in model.classifiers
+            if model.is_slow(name)
+        }
+        self._decoders = ThreadPoolExecutor(share + 1)
+        each_fake = model.networks.seconds.get("generator", QUICK_SECONDS)
+        self._small_count = min(_SMALL_COUNT, int(QUICK_SECONDS / each_fake))
+        self._inline = inline
+        self._last_small = 0.0
         self._prober = ThreadPoolExecutor(1)
         self._probe: asyncio.Future[None] | None = None
-        self._requests = Budget(REQUESTS_IN_HAND, processes)
-        self._pixels = Budget(PIXELS_IN_HAND, processes)
 
     async def classify(self, data: bytes, classifier: str) -> Prediction:
-        with Claim(self._requests, 1):
+        slow = self._slow.get(classifier)
+        batcher = slow or self._small
+        with Claim(self.budgets.requests, 1), Claim(self.budgets.slow_requests, bool(slow)):
+            if not self._inline:
+                self._leave_room(slow)
             if len(data) > SMALL_BYTES or not opens_quickly(data):
                 outcome = await self._apart(open_image, data)
             else:
-                outcome = await self._small.submit(self._classify_batch, classifier, data)
+                outcome = await batcher.submit(self._classify_batch, classifier, data)
             if isinstance(outcome, Image.Image):
                 pixels = await self._decode_apart(outcome, classifier)
-                outcome = await self._small.submit(self._classify_batch, classifier, pixels)
+                outcome = await batcher.submit(self._classify_batch, classifier, pixels)
         self.metrics.predictions.add(classifier, outcome.label)
         return outcome
 
     async def generate(self, order: Order) -> bytes:
-        with Claim(self._requests, 1):
-            if len(order.images) <= _SMALL_COUNT:
+        with Claim(self.budgets.requests, 1):
+            if len(order.images) <= self._small_count:
+                self._leave_room(None)
                 reply = await self._small.submit(self._generate_batch, None, order)
             else:
                 reply = await self._apart(self._encode, order, await self._draw_apart(order))
         self.metrics.generated.add(self.model.classes[order.class_index], amount=len(order.images))
         return reply
 
-    async def warm_up(self) -> None:
+    async def probe(self) -> None:
         """A real prediction from every network. Callers at the same time share one."""
         if self._probe is None or self._probe.done():
             self._probe = asyncio.get_running_loop().run_in_executor(
-                self._prober, warm_up, self.model.bundle, self.model.networks
+                self._prober, probe, self.model.bundle, self.model.networks
             )
         await asyncio.shield(self._probe)
 
     def close(self) -> None:
-        self._small.close()
+        for batcher in (self._small, *self._slow.values()):
+            batcher.close()
         for pool in (self._large, self._decoders, self._prober):
             pool.shutdown(wait=False, cancel_futures=True)
+
+    def _leave_room(self, slow: Batcher | None) -> None:
+        """All networks share TorchServe's workers, so one stays free while small jobs come."""
+        now = time.monotonic()
+        if slow:
+            slow.lanes = max(1, self._threads - (now - self._last_small < _ROOM_SECONDS))
+        else:
+            self._last_small = now
 
     def _classify_batch(self, classifier: str, items: list[bytes | Picture]) -> list[Any]:
         """For each item a prediction, its own error, or an opened image too large to do here."""
@@ -114,7 +139,7 @@ class Engine:
                 image.close()  # frees the full-size pixels before the next picture starts
 
         cost = decoding_cost(image)
-        with Claim(self._pixels, cost), Claim(self._giants) as turn:
+        with Claim(self.budgets.pixels, cost), Claim(self.budgets.giants) as turn:
             if cost > _GIANT_PIXELS:
                 await turn.wait_for(1)
             return await asyncio.get_running_loop().run_in_executor(self._decoders, decode)

@@ -5,12 +5,14 @@ read-only file system. So the counts live in a `Tally`, and the library only wri
 """
 
 import bisect
+import contextlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from http import HTTPStatus
 
+import psutil
 from prometheus_client import Metric
-from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
 from neverreal.api.tally import Tally
 from neverreal.manifest import Manifest
@@ -33,12 +35,12 @@ class Counter:
     def add(self, *labels: str | int, amount: int = 1) -> None:
         self._tally.add(self._columns[labels], amount)
 
-    def collect(self) -> Metric:
+    def collect(self) -> Iterator[Metric]:
         family = CounterMetricFamily(*self._head, labels=self._labels)
         for labels, column in self._columns.items():
-            if total := self._tally.total(column):
+            if (total := self._tally.total(column)) or not labels:
                 family.add_metric(list(map(str, labels)), total)
-        return family
+        yield family
 
 
 class Histogram:
@@ -61,7 +63,7 @@ class Histogram:
         tally.add(bisect.bisect_left(self._bounds, amount), 1)
         tally.add(len(self._bounds) + 1, round(amount * _MILLIONTHS))
 
-    def collect(self) -> Metric:
+    def collect(self) -> Iterator[Metric]:
         family = HistogramMetricFamily(*self._head, labels=[self._label])
         names = [*(str(float(bound)) for bound in self._bounds), "+Inf"]
         for label, tally in self._tallies.items():
@@ -69,10 +71,29 @@ class Histogram:
             if counts[-1]:
                 buckets = list(zip(names, counts, strict=True))
                 family.add_metric([label], buckets, tally.total(len(names)) / _MILLIONTHS)
-        return family
+        yield family
 
 
-class RequestMetrics:
+class ProcessUse:
+    """Prometheus's usual `process_` series, summed over this process and all that it starts."""
+
+    def __init__(self) -> None:
+        self._root = psutil.Process()
+
+    def collect(self) -> Iterator[Metric]:
+        seconds, resident = 0.0, 0
+        for process in (self._root, *self._root.children(recursive=True)):
+            with contextlib.suppress(psutil.Error):  # it has just ended
+                seconds += sum(process.cpu_times()[:4])  # with that of its dead children
+                resident += process.memory_info().rss
+        yield CounterMetricFamily("process_cpu_seconds", "Processor time used.", seconds)
+        yield GaugeMetricFamily("process_resident_memory_bytes", "Resident memory.", resident)
+        yield GaugeMetricFamily(
+            "process_start_time_seconds", "When the service started.", self._root.create_time()
+        )
+
+
+class ServiceMetrics:
     def __init__(self, paths: Iterable[str], processes: int) -> None:
         routes, statuses = [*paths, OTHER_ROUTE], [*map(int, HTTPStatus), CALLER_LEFT]
         self.requests = Counter(
@@ -81,6 +102,11 @@ class RequestMetrics:
         self.seconds = Histogram(
             "request_duration_seconds", "Time to answer.", "route", routes, _SECONDS, processes
         )
+        self.replaced = Counter("workers_replaced", "Worker processes that died.", {}, processes)
+        self.evicted = Counter(
+            "connections_evicted", "Connections closed to make room for new ones.", {}, processes
+        )
+        self.process = ProcessUse()
 
 
 class ModelMetrics:
@@ -107,8 +133,8 @@ class ModelMetrics:
 class Exposition:
     """A collector, as prometheus-client's writer takes one."""
 
-    def __init__(self, *groups: RequestMetrics | ModelMetrics) -> None:
+    def __init__(self, *groups: ServiceMetrics | ModelMetrics) -> None:
         self._series = [series for group in groups for series in vars(group).values()]
 
     def collect(self) -> Iterator[Metric]:
-        return (series.collect() for series in self._series)
+        return (family for series in self._series for family in series.collect())

@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from neverreal.api.limits import MAX_UPLOAD_BYTES
+from neverreal.api.limits import MAX_IMAGES, MAX_UPLOAD_BYTES
+from neverreal.api.settings import Settings
 from neverreal.formats import MAX_COUNT, GenerateRequest
 from neverreal.images import MAX_PIXELS
 from neverreal.manifest import Manifest
@@ -16,6 +17,7 @@ class Limits(BaseModel):
     upload_bytes: int = MAX_UPLOAD_BYTES
     pixels: int = MAX_PIXELS
     count: int = MAX_COUNT
+    images: int = MAX_IMAGES
 
 
 class ModelCard(Manifest):
@@ -23,6 +25,7 @@ class ModelCard(Manifest):
     runtime: str
     device: str
     limits: Limits
+    not_generated: list[str] = Field(description="Why any classes cannot be drawn.")
 
 
 class Generated(BaseModel):
@@ -39,30 +42,37 @@ class Error(BaseModel):
     detail: str
 
 
+class Refused(Error):
+    """One of several images that could not be classified."""
+
+    filename: str | None
+    status: int
+
+
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _ERRORS = {
-    400: "The image or form is empty, truncated or damaged.",
+    400: "The image, its base64 or the form is empty, truncated or damaged.",
     401: "The API key is missing or wrong.",
     408: "The body stopped arriving.",
     413: "The body or the image is past a limit.",
     415: "The upload is not an image.",
-    422: "A field is missing, unknown or out of range.",
+    422: "A field is missing, unknown or out of range, or the class cannot be drawn.",
     503: "Overloaded or restarting; try again after `Retry-After` seconds.",
 }
 
 
-def openapi(manifest: Manifest, has_key: bool) -> dict[str, Any]:
-    shapes = (GenerateRequest, Generated, Prediction, ModelCard, Status, Error)
+def openapi(manifest: Manifest, settings: Settings) -> dict[str, Any]:
+    shapes = (GenerateRequest, Generated, Prediction, ModelCard, Status, Error, Refused)
     schemas = TypeAdapter.json_schemas(
         [(shape, "validation", TypeAdapter(shape)) for shape in shapes],
         ref_template="#/components/schemas/{model}",
     )[1]["$defs"]
     fields = schemas["GenerateRequest"]["properties"]
-    fields["label"]["enum"] = manifest.classes
+    fields["label"]["enum"] = manifest.generated_classes or manifest.classes
     in_query = {**fields, "seed": fields["seed"]["anyOf"][0]}  # a query cannot say null
 
     def operation(name: str, summary: str, reply: dict[str, Any], *errors: int) -> dict[str, Any]:
-        keyed = has_key and 401 in errors
+        keyed = settings.api_key and 401 in errors
         responses = {
             str(status): {"description": _ERRORS[status], "content": _json("Error")}
             for status in errors
@@ -95,10 +105,32 @@ def openapi(manifest: Manifest, has_key: bool) -> dict[str, Any]:
         "enum": list(manifest.classifiers),
         "default": manifest.default_classifier,
     }
+    top_k = {
+        "type": "integer",
+        "minimum": 1,
+        "description": "Only the likeliest classes, in order.",
+    }
     form = {"type": "object", "properties": {"file": _BINARY["schema"]}, "required": ["file"]}
+    encoded = {"type": "string", "format": "base64-image", "contentEncoding": "base64"}
+    several = {"type": "array", "items": encoded, "minItems": 1, "maxItems": MAX_IMAGES}
+    as_json = {
+        "type": "object",
+        "properties": {"image": {"anyOf": [encoded, several]}},
+        "required": ["image"],
+        "additionalProperties": False,
+    }
+    one, refused = (
+        _json(shape)["application/json"]["schema"] for shape in ("Prediction", "Refused")
+    )
+    answers = {"anyOf": [one, {"type": "array", "items": {"anyOf": [one, refused]}}]}
+    answer = {"content": {"application/json": {"schema": answers}}}
     classify = {
-        **operation("classify", "An image's class.", {"content": _json("Prediction")}, *_ERRORS),
-        "parameters": [{"name": "classifier", "in": "query", "schema": names}],
+        **operation("classify", "An image's class.", answer, *_ERRORS),
+        "description": "Several images, as repeated `file` fields or a JSON list, get a list.",
+        "parameters": [
+            {"name": "classifier", "in": "query", "schema": names},
+            {"name": "top_k", "in": "query", "schema": top_k},
+        ],
         "requestBody": {
             "required": True,
             "content": {
@@ -106,6 +138,7 @@ def openapi(manifest: Manifest, has_key: bool) -> dict[str, Any]:
                     "schema": form,
                     "encoding": {"file": {"contentType": "image/*"}},
                 },
+                "application/json": {"schema": as_json},
                 "image/*": _BINARY,
             },
         },
@@ -115,6 +148,7 @@ def openapi(manifest: Manifest, has_key: bool) -> dict[str, Any]:
     return {
         "openapi": "3.1.0",
         "info": {"title": "neverreal", "version": version("neverreal")},
+        "servers": [{"url": settings.root_path or "/"}],
         "paths": {
             "/generate": {"get": generate_by_query, "post": generate},
             "/classify": {"post": classify},

@@ -1,19 +1,14 @@
-"""The listening sockets and uvicorn."""
+"""The listening sockets, and the processes that serve them."""
 
-import asyncio
 import errno
 import gc
 import socket
 
-import uvicorn
-from starlette.types import ASGIApp
-
 from neverreal.allocator import give_large_blocks_back
-from neverreal.api.protocol import Protocol
-from neverreal.api.workers import run_processes
+from neverreal.api.app import Service
+from neverreal.api.event_loop import BACKLOG, allow_many_connections, serve
+from neverreal.api.workers import supervise
 from neverreal.errors import NeverrealError
-
-_BACKLOG = 2048
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -33,7 +28,7 @@ def listen(claimed: socket.socket, count: int) -> list[socket.socket]:
     address = claimed.getsockname()
     try:
         # Alone first: sockets that share a port would also share it with another service.
-        claimed.listen(_BACKLOG)
+        claimed.listen(BACKLOG)
         if count == 1:
             return [claimed]
         claimed.close()
@@ -41,7 +36,7 @@ def listen(claimed: socket.socket, count: int) -> list[socket.socket]:
             socket.create_server(
                 address,
                 family=claimed.family,
-                backlog=_BACKLOG,
+                backlog=BACKLOG,
                 reuse_port=True,
                 dualstack_ipv6=claimed.family == socket.AF_INET6,
             )
@@ -56,55 +51,21 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run(app: ASGIApp, listeners: list[socket.socket]) -> None:
+def run(service: Service, listeners: list[socket.socket], forks: bool) -> None:
     """Serves, a process to a listener, until SIGTERM or SIGINT; then finishes what is in hand."""
-    config = uvicorn.Config(
-        app,
-        http=Protocol,
-        interface="asgi3",
-        lifespan="off",
-        ws="none",
-        log_level="error",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        backlog=_BACKLOG,
-        timeout_keep_alive=75,  # longer than load balancers keep theirs, so they close first
-        timeout_graceful_shutdown=25,
-    )
-    config.load()
+    most = allow_many_connections()
     give_large_blocks_back()
     gc.freeze()  # the collector need not walk, and so copy, what the processes share
+    if not forks:
+        serve(service, listeners[0], most)
+        return
 
-    def serve(number: int, lifelines: list[socket.socket]) -> None:
-        for other in listeners[:number] + listeners[number + 1 :]:
-            other.close()
-        _Server(config, lifelines).run(sockets=[listeners[number]])
+    def work(number: int, replaces: bool, lifeline: int) -> None:
+        if replaces:
+            service.metrics.replaced.add()
+        serve(service, listeners[number], most, lifeline)
 
-    run_processes(len(listeners), serve)
-
-
-class _Server(uvicorn.Server):
-    """Stops when another of the service's processes does, and tells them when it stops."""
-
-    def __init__(self, config: uvicorn.Config, lifelines: list[socket.socket]) -> None:
-        super().__init__(config)
-        self._lifelines = lifelines
-
-    async def main_loop(self) -> None:
-        loop = asyncio.get_running_loop()
-
-        def stop() -> None:
-            self.should_exit = True
-            for lifeline in self._lifelines:
-                loop.remove_reader(lifeline)
-                lifeline.close()
-            self._lifelines = []
-
-        for lifeline in self._lifelines:
-            loop.add_reader(lifeline, stop)
-        await super().main_loop()
-        stop()
+    supervise(listeners, work, service.budgets.forget)
 
 
 def _cannot_listen(host: str, port: int, error: OSError) -> NeverrealError:

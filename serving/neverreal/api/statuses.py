@@ -1,5 +1,7 @@
 """The HTTP status of each error, for our service and for the TorchServe handlers."""
 
+from collections.abc import Mapping
+
 from neverreal.errors import InvalidRequest, NeverrealError, Unavailable
 from neverreal.images import ImageError, ImageTooLarge, NotAnImage
 
@@ -12,5 +14,14 @@ _STATUSES = {
 }
 
 
+class HttpError(NeverrealError):
+    """A refusal that only HTTP has a name for."""
+
+    def __init__(self, status: int, detail: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.headers = headers
+
+
 def status_of(error: NeverrealError) -> int:
-    return _STATUSES.get(type(error), 500)
+    return error.status if isinstance(error, HttpError) else _STATUSES.get(type(error), 500)

@@ -17,3 +17,7 @@ class Tally:
 
     def total(self, column: int) -> int:
         return sum(self._cells[column :: self._width])
+
+    def clear(self, row: int) -> None:
+        for cell in range(row * self._width, (row + 1) * self._width):
+            self._cells[cell] = 0

@@ -40,12 +40,15 @@ def classify(
     A file that cannot be read is named on standard error and makes the exit status 1.
     """
     options.one_thread_a_call()
+    from neverreal.bundle import open_bundle
     from neverreal.cores import available_cores
-    from neverreal.model import load
+    from neverreal.model import Model
     from neverreal.parallel import ordered_map
+    from neverreal.runtime import open_networks
 
-    model = load(folder, runtime, device)
-    chosen = model.check_classifier(classifier)
+    bundle = open_bundle(folder)
+    chosen = bundle.manifest.choose_classifier(classifier)
+    model = Model(bundle, open_networks(bundle, runtime, device, names=[f"classifier-{chosen}"]))
     named = set(paths)
 
     def attempt(path: Path) -> "tuple[Path, Prediction | str | None]":

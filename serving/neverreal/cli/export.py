@@ -34,4 +34,6 @@ def export(
     for name in ("generate", "classify"):
         path = write_archive(bundle, name, out, runtime, device)
         click.echo(f"Wrote {printable(path)}, which answers at /predictions/{name}")
+    for reason in bundle.manifest.why_not_generated():
+        click.echo(printable(reason), err=True)
     click.echo(f"TorchServe's Python must be 3.11 or later, with: {' '.join(REQUIREMENTS)}")

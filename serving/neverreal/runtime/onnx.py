@@ -1,6 +1,7 @@
 """The networks on ONNX Runtime."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -17,15 +18,17 @@ CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
 class OnnxNetworks:
-    def __init__(self, bundle: Bundle, device: str, gpu: int) -> None:
+    def __init__(self, bundle: Bundle, names: Sequence[str], device: str, gpu: int) -> None:
         providers = choose_providers(device, gpu)
-        self._sessions = {name: _session(bundle, name, providers) for name in bundle.network_names}
+        self._sessions = {name: _session(bundle, name, providers) for name in names}
         self._input_names = {
             name: [each.name for each in session.get_inputs()]
             for name, session in self._sessions.items()
         }
         # A session whose CUDA libraries fail to load falls back to the CPU without an error.
-        on_gpu = all(CUDA in session.get_providers() for session in self._sessions.values())
+        on_gpu = len(providers) > 1 and all(
+            CUDA in session.get_providers() for session in self._sessions.values()
+        )
         if device == "cuda" and not on_gpu:
             raise NeverrealError(
                 "onnxruntime-gpu could not start CUDA. Check the driver, and that the CUDA and "
@@ -33,6 +36,7 @@ class OnnxNetworks:
             )
         self.device = "cuda" if on_gpu else "cpu"
         self.streams = 1 if on_gpu else available_cores()
+        self.seconds: dict[str, float] = {}
 
     def run(self, name: str, *inputs: NDArray) -> NDArray:
         feed = dict(zip(self._input_names[name], inputs, strict=True))

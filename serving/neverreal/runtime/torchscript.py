@@ -4,7 +4,7 @@ import contextlib
 import io
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -18,12 +18,13 @@ _gpu_turn = threading.Lock()
 
 
 class TorchScriptNetworks:
-    def __init__(self, bundle: Bundle, device: str, gpu: int) -> None:
+    def __init__(self, bundle: Bundle, names: Sequence[str], device: str, gpu: int) -> None:
         self._target = choose_device(device, gpu)
-        self._modules = {name: _load(bundle, name, self._target) for name in bundle.network_names}
+        self._modules = {name: _load(bundle, name, self._target) for name in names}
         self.device = self._target.type
         on_gpu = self.device == "cuda"
         self.streams = 1 if on_gpu else max(1, available_cores() // torch.get_num_threads())
+        self.seconds: dict[str, float] = {}
         self._precision = _full_precision if on_gpu else contextlib.nullcontext
 
     def run(self, name: str, *inputs: NDArray) -> NDArray:

@@ -12,22 +12,27 @@ from neverreal.bundle import MANIFEST, Bundle
 from neverreal.files import write_atomically
 from neverreal.runtime import Device, Runtime
 
-REQUIREMENTS = ("isal", "numpy", "onnxruntime", "pi-heif", "pillow", "pydantic")
+REQUIREMENTS = ("isal", "numpy", "onnxruntime", "pillow-heif", "pillow", "pydantic")
 
+_SUFFIXES = {"onnx": ".onnx", "torchscript": ".pt"}
 # maxBatchDelay is in milliseconds, and 0 would mean 100.
 _BATCHED = {"batchSize": 8, "maxBatchDelay": 1}
 
 
 def write_archive(bundle: Bundle, name: str, out: Path, runtime: Runtime, device: Device) -> Path:
-    """Writes `out/name.mar` around the handler of that name."""
+    """Writes `out/name.mar` around the handler of that name, with the networks that it runs."""
     with tempfile.TemporaryDirectory() as scratch:
         content = Path(scratch) / "content"
         leave_out = shutil.ignore_patterns("__pycache__", "cli", "model_store", "web")
         shutil.copytree(Path(__file__).parents[1], content / "neverreal", ignore=leave_out)
         (content / "model").mkdir()
-        (content / "model" / MANIFEST).write_bytes(bundle.manifest.model_dump_json().encode())
-        for file in bundle.manifest.files:
+        networks = {"generate": bundle.generator_names, "classify": bundle.classifier_names}
+        files = [each + _SUFFIXES[runtime] for each in networks.get(name, bundle.network_names)]
+        for file in files:
             (content / "model" / file).write_bytes(bundle.read(file))
+        hashes = {file: bundle.manifest.files[file] for file in files}
+        manifest = bundle.manifest.model_copy(update={"files": hashes})
+        (content / "model" / MANIFEST).write_bytes(manifest.as_file())
         batching = {} if name == "networks" else _BATCHED
         settings = {**batching, "handler": {"runtime": runtime, "device": device}}
         archive = pack_folder(content, name, f"neverreal.torchserve.handlers:{name}", settings)

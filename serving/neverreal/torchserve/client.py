@@ -8,7 +8,7 @@ from typing import NamedTuple
 from numpy.typing import NDArray
 
 from neverreal.errors import NeverrealError, Unavailable
-from neverreal.torchserve.tensors import pack, unpack
+from neverreal.torchserve.tensors import DESCRIBE, pack, unpack
 
 _TIMEOUT_SECONDS = 20
 _ATTEMPTS = 3
@@ -25,11 +25,19 @@ class RemoteNetworks:
     def __init__(self, workers: int) -> None:
         self.device = "cpu"
         self.streams = workers
+        self.seconds: dict[str, float] = {}
         self.address: Address | None = None  # None while TorchServe is down
         self._local = threading.local()
 
     def run(self, name: str, *inputs: NDArray) -> NDArray:
-        message = pack(name, *inputs)
+        return unpack(self._call(pack(name, *inputs)))[1][0]
+
+    def describe(self) -> tuple[str, dict[str, float]]:
+        """A worker's `device` and `seconds`."""
+        device, seconds = json.loads(self._call(pack(DESCRIBE)))
+        return device, seconds
+
+    def _call(self, message: bytes) -> bytes:
         # A call has no side effects, so one that died with its worker can go to another.
         for _ in range(_ATTEMPTS):
             address = self.address
@@ -42,8 +50,7 @@ class RemoteNetworks:
             except (OSError, http.client.HTTPException):
                 continue
             if status == 200:
-                self.device, (output,) = unpack(body)
-                return output
+                return body
             if reason == "Refused":
                 raise NeverrealError(json.loads(body)["detail"])
         raise Unavailable("TorchServe is restarting or not answering; try again in a few seconds.")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from neverreal.bundle import Bundle
 from neverreal.errors import NeverrealError, Unavailable
-from neverreal.runtime import Device, Runtime, warm_up
+from neverreal.runtime import Device, Runtime, probe
 
 if not all(map(find_spec, ("ts", "model_archiver", "torch", "yaml"))):
     raise NeverrealError(
@@ -66,17 +66,20 @@ class _Supervisor:
             # The handler chooses the device, so TorchServe need not look for GPUs.
             settings = {**QUIET_AND_SMALL, "number_of_gpu": 0}
             server = self._server = TorchServe(self._folder, self.networks.streams, settings)
-        probe = RemoteNetworks(1)  # callers get a prompt 503 until this one is answered
+        trial = RemoteNetworks(1)  # callers get a prompt 503 until this one is answered
         deadline = time.monotonic() + _START_SECONDS
         while not self._stopping.wait(0.1):
             if server.process.poll() is not None or time.monotonic() > deadline:
-                raise NeverrealError(
-                    f"TorchServe did not start ({server.last_words()}). It needs Java 17."
-                )
+                cause = server.last_words()
+                old = cause.startswith("Error:") or "UnsupportedClassVersionError" in cause
+                advice = "It needs Java 17." if old else "--backend embedded does without it."
+                raise NeverrealError(f"TorchServe did not start ({cause}). {advice}")
             if token := server.token():
-                probe.address = Address(server.port, token)
-                if self._answers(probe):
-                    self.networks.device, self.networks.address = probe.device, probe.address
+                trial.address = Address(server.port, token)
+                with contextlib.suppress(Unavailable):
+                    probe(self._bundle, trial)
+                    self.networks.device, self.networks.seconds = trial.describe()
+                    self.networks.address = trial.address
                     return
 
     def stop(self) -> None:
@@ -107,16 +110,9 @@ class _Supervisor:
         while server and server.process.poll() is None and not self._stopping.wait(0.2):
             if time.monotonic() - probed > _PROBE_SECONDS:
                 with contextlib.suppress(NeverrealError):
-                    warm_up(self._bundle, self.networks)
+                    probe(self._bundle, self.networks)
                     answered = time.monotonic()
                 probed = time.monotonic()
                 if probed - answered > _SILENCE_SECONDS:
                     return "stopped answering"
         return "ended"
-
-    def _answers(self, networks: RemoteNetworks) -> bool:
-        try:
-            warm_up(self._bundle, networks)
-        except Unavailable:
-            return False
-        return True

@@ -14,6 +14,7 @@ from pathlib import Path
 import ts
 
 from neverreal.errors import NeverrealError
+from neverreal.torchserve.tensors import VISIBLE_GPUS
 
 _MAX_MESSAGE_BYTES = 80 * 2**20
 QUIET_AND_SMALL = {
@@ -98,6 +99,9 @@ class TorchServe:
             if not name.startswith(("TS_", "NEVERREAL_"))
         }
         environment.update(OMP_NUM_THREADS="1", TMPDIR=str(self._run), LOG_LOCATION="logs")
+        if "CUDA_VISIBLE_DEVICES" in environment:
+            environment[VISIBLE_GPUS] = environment["CUDA_VISIBLE_DEVICES"]
+            environment["CUDA_VISIBLE_DEVICES"] = ""
         with (self._run / "output.log").open("wb") as log:
             return subprocess.Popen(
                 command,

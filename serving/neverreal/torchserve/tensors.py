@@ -1,10 +1,14 @@
-"""Arrays as they travel between the HTTP layer and its TorchServe workers."""
+"""What passes between the HTTP layer and its TorchServe workers."""
 
 import json
 import math
 
 import numpy as np
 from numpy.typing import NDArray
+
+DESCRIBE = "describe"  # in place of a network's name, asks for the worker's device and timings
+# CUDA_VISIBLE_DEVICES reaches the workers under this name: TorchServe's Java dies of a UUID in it.
+VISIBLE_GPUS = "NEVERREAL_VISIBLE_GPUS"
 
 
 def pack(name: str, *arrays: NDArray) -> bytes:

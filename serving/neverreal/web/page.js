@@ -4,6 +4,7 @@ const KEY_STORE = "neverreal-api-key";
 
 const $ = (id) => document.getElementById(id);
 let model; // the reply of /model
+let classifiers; // its [name, card] pairs, the default first
 let shown; // the label and seed of the sheet
 let picture; // the file being classified
 
@@ -65,13 +66,22 @@ const start = action("page-error", "panels", async (signal) => {
   const size = `${model.image_size} × ${model.image_size} px`;
   $("about").textContent = [model.dataset.name, `${model.classes.length} classes`, size].join(" · ");
   $("credit").textContent = model.dataset.credit && `Training data: ${model.dataset.credit}`;
+  const isDefault = ([name]) => name === model.default_classifier;
+  classifiers = Object.entries(model.classifiers).sort((a, b) => isDefault(b) - isDefault(a));
+  const backbones = [model.generator, ...Object.values(model.classifiers)].flatMap((card) => card?.backbones ?? []);
+  const credits = [...new Set(backbones.map(({ name, licence }) => `${name} (${licence})`))].join(", ");
+  $("backbones").textContent = credits && `Pretrained networks: ${credits}`;
   $("caveat").textContent =
     `A classifier always chooses among its ${model.classes.length} classes: a picture of anything ` +
     "else still gets one of their names, sometimes with a high probability. " +
     "The range under an accuracy is its 95% interval.";
   $("warnings").replaceChildren(...model.warnings.map((warning) => element("li", {}, warning)));
+  $("not-generated").replaceChildren(...model.not_generated.map((reason) => element("li", {}, reason)));
+  const drawn = model.classes.filter((name) => model.generator && !Object.hasOwn(model.generator.withheld, name));
+  $("panels").classList.toggle("draws-nothing", !drawn.length);
+  $("panels").classList.toggle("many", classifiers.length > 3);
   $("classes").replaceChildren(
-    ...model.classes.map((value, index) =>
+    ...drawn.map((value, index) =>
       element("label", {}, element("input", { type: "radio", name: "label", value, checked: !index }), value),
     ),
   );
@@ -80,8 +90,8 @@ const start = action("page-error", "panels", async (signal) => {
   const unlocked = !$("unlock").hidden;
   $("unlock").hidden = true;
   $("panels").hidden = false;
-  if (unlocked) $("classes").querySelector("input").focus();
-  generate();
+  if (unlocked) $("classes").querySelector("input")?.focus();
+  if (drawn.length) generate();
 });
 
 const generate = action("generate-error", "sheet", async (signal) => {
@@ -127,7 +137,7 @@ const classify = action("classify-error", "results", async (signal, file, fakeBu
     throw new Error(`This file is over the limit of ${model.limits.upload_bytes >> 20} MB; shrink it.`);
   }
   const answers = await Promise.all(
-    Object.keys(model.classifiers).map(async (classifier) => {
+    classifiers.map(async ([classifier]) => {
       const response = await call(address("classify", { classifier }), { method: "POST", body: file, signal });
       return response.json();
     }),
@@ -143,35 +153,46 @@ function showPicture(file, fakeButton) {
   Object.assign($("preview"), { src: href, hidden: false });
   Object.assign($("save"), { href, download: file.name, hidden: !fakeButton });
   $("picture-name").textContent = `Showing ${fakeButton ? fakeButton.firstChild.alt.replace("F", "f") : file.name}.`;
-  const url = address("classify", { classifier: "synthetic" });
+  const url = address("classify", { classifier: model.default_classifier });
   $("classify-curl").textContent = curl("--data-binary", `@${file.name}`, url);
 }
 
 /** A table row: `fill(card, index)` gives the contents of each classifier's cell. */
 function row(heading, fill, tag = "td") {
-  const cells = Object.entries(model.classifiers).map(([className, card], index) =>
+  const cells = classifiers.map(([className, card], index) =>
     element(tag, { className }, ...fill(card, index)),
   );
   return element("tr", {}, element("th", { scope: "row" }, heading), ...cells);
 }
 
 function showClassifiers() {
-  const arms = Object.keys(model.classifiers);
-  const title = (card, index) => [element("strong", {}, arms[index]), element("small", {}, card.learned_from)];
+  const several = classifiers.length > 1;
+  $("classify-hint").textContent = several
+    ? `${classifiers.length} classifiers look at one picture. The default answers callers that name none.`
+    : "";
+  const title = (card, index) => [
+    element("strong", {}, classifiers[index][0]),
+    element("small", { className: "default" }, several && !index ? "default" : ""),
+    element("small", {}, card.learned_from),
+  ];
   $("results").tHead.replaceChildren(row("Classifier", title, "th"));
-  const sets = new Set(Object.values(model.classifiers).flatMap((card) => Object.keys(card.accuracies)));
-  $("results").tFoot.replaceChildren(
-    ...[...sets].map((set) =>
-      row(`Accuracy, ${set.replaceAll(/[-_]/g, " ")}`, ({ accuracies: { [set]: measured } }) => {
-        if (!measured) return ["–"];
-        return [
-          element("strong", {}, percent(measured.accuracy)),
-          element("small", {}, `${(100 * measured.low).toFixed(1)}–${percent(measured.high)}`),
-          element("small", {}, `${measured.images.toLocaleString("en")} images`),
-        ];
-      }),
-    ),
-  );
+  const sets = new Set(classifiers.flatMap(([, card]) => Object.keys(card.accuracies)));
+  $("results").tFoot.replaceChildren(...[...sets].map(accuracyRow));
+}
+
+/** Balanced where every classifier has it: with a rare class, plain accuracy flatters. */
+function accuracyRow(set) {
+  const balanced = classifiers.every(([, card]) => card.accuracies[set]?.balanced_accuracy != null);
+  const [heading, prefix] = balanced ? ["Balanced accuracy", "balanced_"] : ["Accuracy", ""];
+  return row(`${heading}, ${set.replaceAll(/[-_]/g, " ")}`, ({ accuracies: { [set]: measured } }) => {
+    if (!measured) return ["–"];
+    const [accuracy, low, high] = ["accuracy", "low", "high"].map((name) => measured[prefix + name]);
+    return [
+      element("strong", {}, percent(accuracy)),
+      element("small", {}, low == null ? "" : `${(100 * low).toFixed(1)}–${percent(high)}`),
+      element("small", {}, `${measured.images.toLocaleString("en")} images`),
+    ];
+  });
 }
 
 function showAnswers(answers) {
@@ -182,7 +203,7 @@ function showAnswers(answers) {
   const rows = model.classes
     .filter((name) => likeliest.includes(name))
     .map((name) => row(name, (card, index) => [probability(answers[index], name)]));
-  if (Object.values(model.classifiers).some((card) => card.familiar_below != null)) {
+  if (classifiers.some(([, card]) => card.familiar_below != null)) {
     const word = (familiar) => (familiar == null ? "–" : familiar ? "yes" : "no");
     rows.push(row("Looks familiar", (card, index) => [word(answers[index]?.familiar)]));
   }

@@ -11,7 +11,7 @@ from neverreal.cli import main
 from neverreal_training.data import splits
 from neverreal_training.data.dataset import Dataset, Images
 from neverreal_training.data.load import load_dataset
-from neverreal_training.data.sizes import default_sizes, size_warnings, smallest_difference
+from neverreal_training.data.sizes import default_sizes, size_warnings
 
 
 def counts(images):
@@ -44,11 +44,11 @@ def test_groups_stay_whole_where_there_are_five(tmp_path, draw_folder):
     assert "banana" in said(dataset) and "apple" not in said(dataset)
 
 
-def test_a_group_has_one_number_in_every_split(tmp_path, draw_folder):
+def test_a_group_has_one_number_in_every_split_and_class(tmp_path, draw_folder):
     layout = {"train/apple/a": 4, "test/apple/A": 1, "train/banana/a": 4, "test/banana/b": 1}
     dataset = load_dataset(draw_folder(tmp_path, layout))
-    assert dataset.train.groups.tolist() == [0] * 4 + [1] * 4
-    assert dataset.test.groups.tolist() == [0, 2]
+    assert dataset.train.groups.tolist() == [0] * 8
+    assert dataset.test.groups.tolist() == [0, 1]
 
 
 def test_copies_stay_on_one_side_however_they_were_saved(tmp_path, draw, draw_folder):
@@ -156,12 +156,6 @@ def test_a_class_that_falls_short_of_a_size_is_named():
     assert "25, 100" in warning and "small (19)" in warning and "big" not in warning
 
 
-def test_the_smallest_difference_counts_groups_where_there_are_five():
-    assert smallest_difference(counted_dataset((9, 9), (300, 300))) == 0.01
-    assert smallest_difference(counted_dataset((9, 9), (300, 300), per_group=10)) == 0.1
-    assert smallest_difference(counted_dataset((9, 9), (300, 300), per_group=100)) == 0.01
-
-
 def test_check_shows_everything_and_names_stay_text(tmp_path, draw_folder):
     draw_folder(tmp_path, {"[bold]:smile:": 30, "apple": 10})
     (tmp_path / "apple/bad.jpg").write_text("no")
@@ -169,7 +163,7 @@ def test_check_shows_everything_and_names_stay_text(tmp_path, draw_folder):
     assert result.exit_code == 0
     rows = [line.split() for line in result.output.splitlines()]
     assert ["[bold]:smile:", "24", "0", "6", "24", "6"] in rows
-    for expected in ("apple/bad.jpg", "Default sizes: 10, 24", "75.0 points", "apple (8)"):
+    for expected in ("apple/bad.jpg", "Default sizes: 10, 24", "apple (8)"):
         assert expected in result.output
 
 

@@ -1,14 +1,20 @@
 """The `fetch` and `check` commands."""
 
+import dataclasses
 import functools
+import json
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from neverreal.errors import NeverrealError
+from neverreal.terminal import printable
 from neverreal_training.data.options import DataOptions
 from neverreal_training.data.sources import SOURCES
+from neverreal_training.data.wording import counted
 
 if TYPE_CHECKING:
     from neverreal_training.data.dataset import Dataset
@@ -89,31 +95,80 @@ def fetch(name: str, out: Path, copy: Path | None) -> None:
 
 @click.command()
 @click.argument("data", type=Path)
+@click.option("--json", "as_json", is_flag=True, help="Print one object, with every image's place.")
+@click.option(
+    "--sheet",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.png",
+    help="Draw some images of each class, as the networks will see them.",
+)
+@click.option(
+    "--size",
+    type=click.Choice([32, 64, 128]),
+    default=64,
+    show_default=True,
+    help="The side of the sheet's images.",
+)
 @data_options
-def check(data: Path, data_options: DataOptions) -> None:
+def check(
+    data: Path, as_json: bool, sheet: Path | None, size: int, data_options: DataOptions
+) -> None:
     """Show the classes, counts, splits and problems of DATA.
 
-    DATA is a folder, zip or tar of <class>/… or {train,val,test}/<class>/…. Nothing is changed.
+    DATA is a folder, zip or tar of <class>/… or {train,val,test}/<class>/…, or a table of images
+    and labels. Nothing in it is changed.
     """
+    from neverreal.files import write_atomically
     from neverreal_training.data import sizes
+    from neverreal_training.data.listing import listed
     from neverreal_training.data.load import load_dataset
     from neverreal_training.data.progress import reading_bar
+    from neverreal_training.data.sheet import class_sheet, is_sheet
+    from neverreal_training.metrics.intervals import narrowest_margin
 
+    if sheet and sheet.suffix.lower() != ".png":
+        raise NeverrealError(f"--sheet writes a PNG: end {sheet} in .png.")
+    if sheet and sheet.exists() and not is_sheet(sheet):
+        raise NeverrealError(f"{sheet} is there and is not an earlier sheet: give another name.")
     with reading_bar() as progress:
-        dataset = load_dataset(data, progress=progress, options=data_options)
-    _show_contents(dataset)
+        dataset = load_dataset(data, size, progress, data_options)
     defaults = sizes.default_sizes(dataset)
-    click.echo(f"Default sizes: {', '.join(map(str, defaults))} images per class.")
-    click.echo(
-        "Smallest difference that this test set can resolve: "
-        f"{100 * sizes.smallest_difference(dataset):.1f} points at best, "
-        f"from {sizes.independent_test_units(dataset):,} images or whole groups."
-    )
+    margin = math.ceil(1000 * narrowest_margin(dataset.test.labels, dataset.test.groups)) / 10
     warnings = [
         *dataset.warnings,
         *sizes.size_warnings(dataset, defaults),
         *sizes.group_warnings(dataset),
     ]
+    if sheet:
+        sheet.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(sheet, class_sheet(dataset))
+        click.echo(f"Wrote {printable(sheet)}.", err=True)
+    if as_json:
+        found = {
+            "name": dataset.name,
+            "fingerprint": dataset.fingerprint,
+            "classes": dataset.classes,
+            "warnings": warnings,
+            "made_split": dataset.made_split,
+            "levels": dataset.levels and dataclasses.asdict(dataset.levels),
+            "excluded": dataset.excluded,
+            "default_sizes": defaults,
+            "narrowest_margin": margin,
+            "images": [image._asdict() for image in listed(dataset)],
+        }
+        click.echo(json.dumps(found))
+        return
+
+    _show_contents(dataset)
+    if dataset.excluded:
+        click.echo(f"Excluded: {counted(dataset.excluded, 'file')}.")
+    if levels := dataset.levels:
+        click.echo(f"Intensity scale: {levels.black:g} is black and {levels.white:g} is white.")
+    click.echo(f"Default sizes: {', '.join(map(str, defaults))} images per class.")
+    click.echo(
+        f"Smallest difference that this test set can resolve: ±{margin:g} points at best, "
+        f"from {sizes.independent_test_units(dataset):,} images or whole groups."
+    )
     _show_warnings(warnings)
     if not warnings:
         click.echo("No problems found.")

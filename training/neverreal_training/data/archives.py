@@ -5,7 +5,6 @@ import os
 import shutil
 import stat
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,12 +15,16 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from neverreal.errors import NeverrealError
+from neverreal_training.data.scratch import scratch_folder
+from neverreal_training.data.text import ZIP, decoded
 from neverreal_training.data.walk import MAX_ENTRIES
 from neverreal_training.data.wording import storable
 
 # Photographs hardly compress, and bitmaps of line art by a factor of some tens.
 MAX_EXPANSION = 100
 ALWAYS_ALLOWED_BYTES = 2**30
+
+_UTF8_NAME = 0x800
 
 Wanted = Callable[[PurePosixPath], bool]
 
@@ -41,9 +44,8 @@ def as_folder(path: Path, wanted: Wanted = lambda name: True) -> Iterator[Path]:
         yield path
         return
     if not path.exists():
-        raise NeverrealError(f"{path} does not exist: give a folder, or a zip or tar of one.")
-    with tempfile.TemporaryDirectory(prefix="neverreal-") as temporary:
-        folder = Path(temporary).resolve()
+        raise NeverrealError(f"{path} does not exist: give a folder, an archive or a table.")
+    with scratch_folder() as folder:
         try:
             _unpack(path, folder, wanted)
         except (
@@ -102,7 +104,7 @@ def _members(archive: Path) -> Iterator[_Member]:
         return _zip_members(archive)
     raise NeverrealError(
         f"{archive} is neither a folder nor a complete zip or tar archive: "
-        "give the folder that holds one folder per class."
+        "give a folder of classes, or a .csv, .tsv, .jsonl or .parquet table."
     )
 
 
@@ -125,10 +127,13 @@ def _tar_members(archive: Path) -> Iterator[_Member]:
 
 
 def _zip_members(archive: Path) -> Iterator[_Member]:
-    # macOS writes UTF-8 names without saying so, and PowerShell writes backslashes.
-    with zipfile.ZipFile(archive, metadata_encoding="utf-8") as zipped:
+    with zipfile.ZipFile(archive) as zipped:
+        # macOS writes UTF-8 names without saying so, and Windows its own code page.
+        unstated = [entry for entry in zipped.infolist() if not entry.flag_bits & _UTF8_NAME]
+        raw = [entry.orig_filename.encode("cp437") for entry in unstated]
+        names = dict(zip(unstated, decoded(b"\n/\n".join(raw), ZIP).split("\n/\n"), strict=False))
         for entry in zipped.infolist():
-            name = entry.filename.replace("\\", "/")
+            name = names.get(entry, entry.filename).replace("\\", "/")  # as PowerShell writes
             if entry.flag_bits & 1:
                 raise ValueError("it has a password")
             if name.endswith("/"):

@@ -23,6 +23,7 @@ class Images:
     groups: Indices  # one number per specimen, the same in every class and split
     detail: Pixels | None = None  # the same pictures at a larger side, where that was asked for
     paths: Names | None = None  # relative to DATA; None for images that were never files
+    digests: Names | None = None  # SHA-256 of each file, in hexadecimal
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -34,6 +35,7 @@ class Images:
             self.groups[indices],
             None if self.detail is None else self.detail[indices],
             None if self.paths is None else self.paths[indices],
+            None if self.digests is None else self.digests[indices],
         )
 
 
@@ -50,6 +52,7 @@ class Dataset:
     made_split: bool = False  # DATA had no test split, so we held one out
     levels: Levels | None = None
     group_names: tuple[str, ...] = ()  # by group number
+    excluded: int = 0  # files that --exclude left out
 
 
 @dataclass(frozen=True)
@@ -61,3 +64,5 @@ class Labelled:
     splits: Names  # of each image, as DATA gives it; "train" where it gives none
     digests: Names  # SHA-256 of each file, in hexadecimal
     warnings: tuple[str, ...] = ()
+    unreadable: tuple[tuple[str, str], ...] = ()  # paths and reasons; missing files too
+    has_splits: bool = False

@@ -2,14 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from neverreal_training.data.layout import Split, shown
-from neverreal_training.data.reading import Identity
-from neverreal_training.data.wording import counted, some
+from neverreal_training.data.photos import Photo
+from neverreal_training.data.wording import counted, naming
 
 # Root mean square difference of two thumbnails, in levels of 255. Halving or recompressing a
 # photograph measured 0.4 to 4.5; different photographs of one shop shelf, 9 or more.
@@ -19,15 +16,11 @@ _SAME_SPECIMEN_COUNT = 3
 _SAME_SPECIMEN_SHARE = 0.03
 _NEIGHBOURS = 8
 
-
-@dataclass(slots=True)
-class Photo:
-    row: int  # in the decoded array
-    path: Path
-    split: Split
-    label: str
-    group: str | None
-    identity: Identity
+_BLANK = "Left out {}, since nothing tells their classes apart"
+_MISLABELLED = "Left out {} showing the same picture under more than one class"
+_LEAKED = "Left out {} of images in another split, to keep the splits apart"
+_REPEATED = "Found {}, kept on the same side of the split as the original"
+_NOUNS = {_BLANK: "blank file", _MISLABELLED: "file", _LEAKED: "duplicate", _REPEATED: "duplicate"}
 
 
 def drop_renamed_groups(photos: list[Photo]) -> tuple[list[Photo], list[str]]:
@@ -54,54 +47,44 @@ def drop_renamed_groups(photos: list[Photo]) -> tuple[list[Photo], list[str]]:
     if not renamed:
         return kept, []
     pairs = (f"{label}/{group} = {label}/{other}" for (label, group), other in renamed.items())
-    return kept, [
+    sentence = (
         f"Left out {counted(len(photos) - len(kept), 'test image')} in groups whose duplicates "
-        f"show them to be training groups under another name: {some(pairs)}."
-    ]
+        "show them to be training groups under another name"
+    )
+    return kept, [naming(sentence, pairs)]
 
 
-def drop_conflicts(photos: list[Photo], root: Path) -> tuple[list[Photo], list[str]]:
+def drop_conflicts(photos: list[Photo]) -> tuple[list[Photo], list[str]]:
     """Leaves each picture in one class and one split at most."""
     by_picture: dict[bytes, list[Photo]] = defaultdict(list)
     for photo in photos:
         by_picture[photo.identity.picture].append(photo)
 
     kept: list[Photo] = []
-    mislabelled: list[str] = []
-    leaked: list[str] = []
-    repeated: list[str] = []
+    found: dict[str, list[str]] = defaultdict(list)
+    files: Counter[str] = Counter()
     for copies in by_picture.values():
         if len(copies) == 1:
             kept += copies
             continue
+        blank = copies[0].identity.blank
         if len({photo.label for photo in copies}) > 1:
-            mislabelled.append(" = ".join(shown(photo.path, root) for photo in copies[:3]))
+            sentence = _BLANK if blank else _MISLABELLED
+            found[sentence].append(" = ".join(photo.name for photo in copies[:3]))
+            files[sentence] += len(copies)
             continue
         first = min(copies, key=lambda photo: ("train", "test", "val").index(photo.split))
         for photo in copies:
             if photo.split == first.split:
                 kept.append(photo)
-            if photo is not first:
-                pair = f"{shown(photo.path, root)} = {shown(first.path, root)}"
-                (repeated if photo.split == first.split else leaked).append(pair)
-
-    sentences = (
-        (mislabelled, "Left out {} filed as duplicates under more than one class: {}.", "picture"),
-        (
-            leaked,
-            "Left out {} of images in another split, to keep the splits apart: {}.",
-            "duplicate",
-        ),
-        (
-            repeated,
-            "Found {}, kept on the same side of the split as the original: {}.",
-            "duplicate",
-        ),
-    )
+            if photo is not first and not (blank and photo.split == first.split):
+                sentence = _REPEATED if photo.split == first.split else _LEAKED
+                found[sentence].append(f"{photo.name} = {first.name}")
+                files[sentence] += 1
     return kept, [
-        sentence.format(counted(len(found), noun), some(found))
-        for found, sentence, noun in sentences
-        if found
+        naming(sentence.format(counted(files[sentence], noun)), found[sentence])
+        for sentence, noun in _NOUNS.items()
+        if files[sentence]
     ]
 
 
@@ -133,6 +116,7 @@ def clusters(
 
     sets = DisjointSet(photo.identity.picture for photo in photos)
     for one, other in links:
+        sets.add(one)
         sets.add(other)
         sets.merge(one, other)
     found: dict[Hashable, list[Photo]] = defaultdict(list)

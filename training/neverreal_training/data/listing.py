@@ -15,14 +15,16 @@ class Listed(NamedTuple):
     label: str
     split: str
     group: str
+    sha256: str
 
 
 def listed(dataset: Dataset) -> Iterator[Listed]:
     for split in SPLITS:
         images: Images = getattr(dataset, split)
-        assert images.paths is not None
-        for path, label, group in zip(images.paths, images.labels, images.groups, strict=True):
-            yield Listed(path, dataset.classes[label], split, dataset.group_names[group])
+        assert images.paths is not None and images.digests is not None
+        rows = zip(images.paths, images.labels, images.groups, images.digests, strict=True)
+        for path, label, group, digest in rows:
+            yield Listed(path, dataset.classes[label], split, dataset.group_names[group], digest)
 
 
 def split_csv(dataset: Dataset) -> bytes:

@@ -1,6 +1,5 @@
 """What a data set can support: the sizes to study, and the differences that its test set shows."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -80,17 +79,6 @@ def group_warnings(dataset: Dataset) -> list[str]:
             "results hold for these specimens only."
         )
     return warnings
-
-
-def smallest_difference(dataset: Dataset) -> float:
-    """The smallest difference in accuracy, as a fraction, that the test set can tell from none.
-
-    This is the best case, in which one classifier is right wherever the other is, and on some
-    more images: a two-sided sign test at 5% then needs six independent ones. Groups count as the
-    study's intervals count them: whole, unless a class has fewer than five.
-    """
-    needed = math.ceil(math.log2(2 / 0.05))
-    return min(1.0, needed / independent_test_units(dataset))
 
 
 def independent_test_units(dataset: Dataset) -> int:

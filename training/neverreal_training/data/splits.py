@@ -2,11 +2,13 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from neverreal.errors import NeverrealError
-from neverreal_training.data.duplicates import Photo, clusters, resaved_pairs
-from neverreal_training.data.layout import Split
+from neverreal_training.data.dataset import Split
+from neverreal_training.data.duplicates import clusters, resaved_pairs
+from neverreal_training.data.photos import Photo
 from neverreal_training.data.units import MIN_GROUPS
 from neverreal_training.data.wording import counted, some
 
@@ -15,6 +17,26 @@ TEST_SHARE = 0.2
 # No arm trains or is scored on `val`, so it is made only when every class can spare it.
 VAL_SHARE = 0.05
 PLENTY = 2000
+
+
+@dataclass
+class HeldOut:
+    """The part of the split that is ours, made class by class."""
+
+    shares: dict[Split, float]
+    classes: set[str] = field(default_factory=set)
+    photos: set[Photo] = field(default_factory=set)  # those that we placed
+    resaved: list[tuple[bytes, bytes]] = field(default_factory=list)
+    by_image: set[str] = field(default_factory=set)  # classes whose groups are not whole
+
+    def warnings(self) -> list[str]:
+        if not self.by_image:
+            return []
+        names = ", ".join(sorted(self.by_image))
+        return [
+            f"Split by image, for having too few separate groups: {names}. "
+            "One specimen may be on both sides, so accuracy on new ones may be lower."
+        ]
 
 
 def promote_validation(photos: list[Photo]) -> list[str]:
@@ -27,8 +49,8 @@ def promote_validation(photos: list[Photo]) -> list[str]:
 
 
 def complete_splits(
-    photos: list[Photo], spellings: Mapping[str, str]
-) -> tuple[list[Photo], list[str]]:
+    photos: list[Photo], labels: Sequence[str]
+) -> tuple[list[Photo], HeldOut, list[str]]:
     """Keeps the classes that can be given training and test images, setting `Photo.split`."""
     warnings = []
     given = {photo.split for photo in photos}
@@ -39,9 +61,9 @@ def complete_splits(
 
     kept: list[Photo] = []
     unusable: list[str] = []
-    by_image: list[str] = []
-    for label, name in sorted(spellings.items()):
-        members = classes[label]
+    held = HeldOut({"test": TEST_SHARE, "val": VAL_SHARE} if plenty else {"test": TEST_SHARE})
+    for name in labels:
+        members = classes[name]
         train = [photo for photo in members if photo.split == "train"]
         present = {photo.split for photo in members}
         pictures = len({photo.identity.picture for photo in train})
@@ -56,8 +78,7 @@ def complete_splits(
             )
             continue
         if "test" not in present:
-            if not _hold_out(train, plenty):
-                by_image.append(name)
+            _hold_out(name, train, held)
             if "test" in given:
                 warnings.append(
                     f"The class {name} is missing from the test split, "
@@ -67,19 +88,14 @@ def complete_splits(
             warnings.append(f"The class {name} is missing from the validation split.")
         kept += members
 
-    if len(spellings) - len(unusable) < 2:
+    if len(labels) - len(unusable) < 2:
         raise NeverrealError(f"Fewer than two classes can be used: {some(unusable)}. Add images.")
     warnings += [f"The class {problem}, so it is left out." for problem in unusable]
-    if by_image:
-        warnings.append(
-            f"Split by image, for having fewer than five separate groups: {', '.join(by_image)}. "
-            "One specimen may be on both sides, so accuracy on new ones may be lower."
-        )
-    return kept, warnings
+    return kept, held, warnings
 
 
-def _hold_out(photos: list[Photo], with_val: bool) -> bool:
-    """Moves a share of one class to `test`. Says whether groups stayed whole."""
+def _hold_out(label: str, photos: list[Photo], held: HeldOut) -> None:
+    """Moves a share of one class to `test`."""
     resaved = resaved_pairs(photos)
     units = clusters(photos, resaved)
     if max(map(len, units)) > max(len(photos) / 2, MIN_TRAIN) or len(units) < 2:
@@ -99,9 +115,13 @@ def _hold_out(photos: list[Photo], with_val: bool) -> bool:
         return hashlib.sha256(name.encode() if name else unit[0].identity.file).digest()
 
     units = _move(sorted(units, key=rank), "test", TEST_SHARE * len(photos))
-    if with_val and len(units) >= 2 * MIN_GROUPS:
+    if "val" in held.shares and len(units) >= 2 * MIN_GROUPS:
         _move(units, "val", VAL_SHARE * len(photos))
-    return whole
+    held.classes.add(label)
+    held.photos.update(photos)
+    held.resaved += resaved
+    if not whole:
+        held.by_image.add(label)
 
 
 def _move(units: list[list[Photo]], split: Split, target: float) -> list[list[Photo]]:

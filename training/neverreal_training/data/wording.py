@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 def storable(name: str) -> str:
     """One spelling for macOS and Linux, with nothing that a terminal or JSON would choke on."""
+    if name.isascii() and name.isprintable():
+        return name
     return "".join(
         ascii(character)[1:-1] if unicodedata.category(character) in ("Cc", "Cs") else character
         for character in unicodedata.normalize("NFC", name)

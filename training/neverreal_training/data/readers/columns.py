@@ -1,0 +1,168 @@
+"""Which columns of a table hold the images, classes, groups and splits."""
+
+import math
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from neverreal.errors import NeverrealError
+from neverreal.labels import folded
+from neverreal_training.data.dataset import Split
+from neverreal_training.data.entries import spelled, split_hinted
+from neverreal_training.data.options import DataOptions
+from neverreal_training.data.wording import some, storable
+
+Cells = Sequence[Any]
+Columns = Mapping[str, Cells]
+
+# Usual names, without case or punctuation. An earlier pattern wins over a later one.
+IMAGE = (
+    r"(image|img|photo|picture|file|jpe?g|png)s?(file)?(name|path|bytes|data)?s?|fname|(rel|relative|full)?paths?",
+    r"(image|img|photo|file)(id|index|url)|idcode",
+    r"id|name",
+)
+LABEL = (
+    r"(label|class|classlabel|target)(s|es)?(name|id|index|idx)?",
+    r"category(name|id)?|diagnosis|dx|finelabel",
+    r"species|breed|defect(type)?|disease|y",
+)
+GROUP = (
+    r"group(name|id)?",
+    r"(patient|subject|participant)(name|id)?",
+    r"(specimen|case|lesion|slide|video)(name|id)?",
+)
+SPLIT = (r"split(name)?", r"(data|sub)?set|partition|usage|phase|isval(id)?|istest|istrain(ing)?")
+
+_NO_VALUE = re.compile(r"NA|N/A|n/a|NaN|nan|NULL|null|<NA>|#N/A|#[A-Z/0]+[!?]")
+_WHOLE = re.compile(r"(-?\d+)[.,]0+")
+_FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False, "": False}
+
+
+class NoSuchColumn(NeverrealError):
+    """The table may be about something else."""
+
+
+class Several(str):
+    """The labels of a row that has more than one."""
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", folded(name))
+
+
+def is_header(row: Sequence[str], options: DataOptions) -> int:
+    """How many of the image and label columns it names."""
+    keys = [_key(cell[:100]) for cell in row]
+    return sum(
+        _key(named) in keys if named else any(re.fullmatch("|".join(usual), key) for key in keys)
+        for named, usual in ((options.image_column, IMAGE), (options.label_column, LABEL))
+    )
+
+
+def candidates(columns: Collection[str], usual: Sequence[str], named: str | None) -> list[str]:
+    if named is not None:
+        alike = [name for name in columns if _key(name) == _key(named)]
+        if not alike:
+            raise NoSuchColumn(f"has no column {storable(named)}, only {listed(columns)}.")
+        return [named] if named in alike else alike
+    tiers = ([name for name in columns if re.fullmatch(tier, _key(name))] for tier in usual)
+    return next(filter(None, tiers), [])
+
+
+def listed(columns: Collection[str]) -> str:
+    return some((storable(name[:40]) for name in columns), 12)
+
+
+def text_of(cell: Any) -> str:
+    """Empty where the cell holds no value."""
+    if isinstance(cell, list):
+        parts = [text for text in map(text_of, cell) if text]
+        return Several(" + ".join(parts)) if len(parts) > 1 else "".join(parts)
+    if isinstance(cell, float):
+        return "" if math.isnan(cell) else str(int(cell) if cell.is_integer() else cell)
+    text = spelled(str(cell).strip()) if cell is not None else ""
+    return "" if _NO_VALUE.fullmatch(text) else text
+
+
+def texts_of(cells: Cells) -> list[str]:
+    """A column of whole numbers with a gap in it is often saved as 1.0, 2.0."""
+    known: dict[str, str] = {}
+    texts = [
+        known.get(cell) or known.setdefault(cell, text_of(cell))
+        if isinstance(cell, str)
+        else text_of(cell)
+        for cell in cells
+    ]
+    if all(map(_WHOLE.fullmatch, filter(None, texts))):
+        return [_WHOLE.sub(r"\1", text) for text in texts]
+    return texts
+
+
+def _agreed(columns: Columns, names: Sequence[str], what: str) -> list[str]:
+    """Columns that say the same, as a number and as a name, are not ambiguous."""
+    found = [texts_of(columns[name]) for name in names]
+    if len(set(zip(*found, strict=True))) > min(len(set(texts)) for texts in found):
+        raise NeverrealError(
+            f"has more than one column that may be the {what} ({listed(names)}): "
+            f"choose with --{what}-column."
+        )
+    return min(found, key=lambda texts: all(text.isdigit() for text in texts if text))
+
+
+def labels_of(
+    columns: Columns, images: Collection[str], options: DataOptions, guess: bool
+) -> list[str]:
+    """With `guess`, columns of 0 and 1 serve, and so does the only other column."""
+    if names := candidates(columns, LABEL, options.label_column):
+        return _agreed(columns, names, "label")
+    taken = {
+        *images,
+        *candidates(columns, GROUP, options.group_column),
+        *candidates(columns, SPLIT, options.split_column),
+    }
+    others = {
+        name: texts_of(cells) for name, cells in columns.items() if guess and name not in taken
+    }
+    if len(others) > 1 and all(
+        text.lower() in _FLAGS for texts in others.values() for text in texts
+    ):
+        classes = [None if _key(name) == "unlabeled" else name for name in others]  # Roboflow's
+        return [
+            text_of([name for name, flag in zip(classes, row, strict=True) if _FLAGS[flag.lower()]])
+            for row in zip(*others.values(), strict=True)
+        ]
+    if len(others) == 1:
+        (texts,) = others.values()
+        if len(set(texts)) <= len(texts) / 2:  # captions all differ
+            return texts
+    raise NoSuchColumn(
+        f"has no column that is known to hold labels, among {listed(columns)}: "
+        "name it with --label-column."
+    )
+
+
+def groups_of(columns: Columns, options: DataOptions) -> list[str] | None:
+    names = candidates(columns, GROUP, options.group_column)
+    names = [name for name in names if name != options.label_column]
+    return _agreed(columns, names, "group") if names else None
+
+
+def splits_of(columns: Columns, options: DataOptions) -> list[Split | None] | None:
+    """None in the list for a row whose split is empty or unknown."""
+    names = candidates(columns, SPLIT, options.split_column)
+    if not names:
+        return None
+    texts = _agreed(columns, names, "split")
+    meaning: dict[str, Split | None] = {text: split_hinted(text) for text in set(texts)}
+    if _key(names[0]).startswith("is") and (marked := split_hinted(_key(names[0])[2:])):
+        other: Split = "test" if marked == "train" else "train"
+        flags = {text: _FLAGS.get(text.lower()) for text in meaning}
+        meaning = {t: None if f is None else marked if f else other for t, f in flags.items()}
+    if any(meaning.values()):
+        return [meaning[text] for text in texts]
+    if any(texts) and (options.split_column or _key(names[0]) == "split"):
+        raise NeverrealError(
+            f"has {listed(sorted(meaning))} in its column {storable(names[0])}: "
+            "write train, val or test there, or remove the column."
+        )
+    return None

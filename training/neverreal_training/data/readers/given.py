@@ -1,0 +1,40 @@
+"""DATA, opened for the readers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from neverreal_training.data.options import DataOptions
+from neverreal_training.data.walk import Exclusions, Folder, walk
+
+
+@dataclass
+class Given:
+    root: Path  # the folder, the unpacked archive, or the table's folder
+    table: Path | None  # if DATA is one
+    options: DataOptions
+    scratch: Callable[[], Path]  # a temporary folder, which lasts while the images are read
+    is_archive: bool = False
+
+    @cached_property
+    def exclusions(self) -> Exclusions:
+        return Exclusions(self.options.exclude)
+
+    @cached_property
+    def tree(self) -> Folder:
+        return walk(self.root, self.exclusions)
+
+    @property
+    def top(self) -> Folder:
+        """The tree inside any wrapping folders."""
+        top = self.tree
+        while len(top.folders) == 1 and top.folders[0].folders:
+            top = top.folders[0]
+        return top
+
+    @property
+    def names_columns(self) -> bool:
+        options = self.options
+        columns = (options.image_column, options.label_column, options.group_column)
+        return any((*columns, options.split_column))

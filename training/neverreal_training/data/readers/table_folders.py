@@ -1,0 +1,125 @@
+"""A folder whose labels are in tables: Hugging Face's and Roboflow's exports, or one's own."""
+
+import contextlib
+import re
+from pathlib import Path
+
+from neverreal.errors import NeverrealError
+from neverreal.labels import folded
+from neverreal_training.data.entries import Layout, split_hinted
+from neverreal_training.data.readers.columns import NoSuchColumn
+from neverreal_training.data.readers.folders import read_folders
+from neverreal_training.data.readers.given import Given
+from neverreal_training.data.readers.table_files import read_table
+from neverreal_training.data.readers.tables import read_tables
+from neverreal_training.data.walk import shown
+from neverreal_training.data.wording import naming, some
+
+_ROBOFLOW = "_classes.csv"
+_DECLARED = re.compile(rf"metadata\.(csv|tsv|jsonl|parquet)|{_ROBOFLOW}", re.IGNORECASE)
+_MOST_TRIED = 12
+
+
+def read_table_folder(given: Given) -> Layout | None:
+    declared = [path for path in given.tree.tables if _DECLARED.fullmatch(path.name)]
+    others = [
+        path
+        for path in given.tree.tables
+        if path.suffix.lower() != ".json" and "submission" not in path.name.lower()
+    ]
+    if not others:
+        if given.names_columns:
+            raise NeverrealError("A column was named, but DATA is not a table and holds none.")
+        return None
+    by_folders = None
+    with contextlib.suppress(NeverrealError):
+        by_folders = read_folders(given)
+    if (
+        by_folders is None
+        or len({entry.label for entry in by_folders.entries}) < 2
+        or given.names_columns
+    ):
+        paths = declared or _about_images(others, given)
+        return _read(paths, given, guess=True) if paths else None
+
+    # The folders name classes, so a table has to be plainly one of labels to overrule them.
+    if declared:
+        try:
+            by_tables = _read(declared, given, guess=declared[0].name == _ROBOFLOW)
+        except NoSuchColumn:
+            return by_folders
+        return by_folders if _says_no_more(by_tables, by_folders) else by_tables
+    for path in [path for path in others if given.top.path.is_relative_to(path.parent)][
+        :_MOST_TRIED
+    ]:
+        with contextlib.suppress(NeverrealError):
+            if not _same_classes(_read([path], given, guess=False), by_folders):
+                sentence = "The folders are taken as the classes, but a table gives other labels"
+                advice = "To use those, give the table as DATA."
+                by_folders.warnings.append(naming(sentence, [shown(path, given.root)], advice))
+    return by_folders
+
+
+def _read(paths: list[Path], given: Given, guess: bool) -> Layout:
+    """A test split often comes without labels."""
+    tables = [read_table(path, given) for path in paths]
+    try:
+        return read_tables(tables, given, guess)
+    except NoSuchColumn:
+        labelled = [table for table in tables if "test" not in _splits_named(table.path, given)]
+        if len(labelled) in (0, len(tables)):
+            raise
+        return read_tables(labelled, given, guess)
+
+
+def _splits_named(path: Path, given: Given) -> set[str]:
+    return set(filter(None, map(split_hinted, path.relative_to(given.root).parts)))
+
+
+def _about_images(paths: list[Path], given: Given) -> list[Path]:
+    """One table, or the shards and splits of one."""
+    if len(paths) == 1:
+        return paths
+    shards = [path for path in paths if path.suffix.lower() == ".parquet"]
+    parts = shards or [path for path in paths if _splits_named(path, given)]
+    # Exports with several configurations keep each in a folder, with the same file names.
+    kinds = {
+        (*(part for part in path.parent.parts if not split_hinted(part)), path.suffix)
+        for path in parts
+    }
+    if len(kinds) == 1:
+        return parts
+    usable = []
+    for path in paths[:_MOST_TRIED]:
+        with contextlib.suppress(NeverrealError):
+            read_tables([read_table(path, given)], given)
+            usable.append(path)
+    if len(usable) > 1:
+        names = some(shown(path, given.root) for path in usable)
+        raise NeverrealError(
+            f"More than one table may hold the labels ({names}): give one as DATA, "
+            "or leave the others out with --exclude."
+        )
+    return usable
+
+
+def _same_classes(by_tables: Layout, by_folders: Layout) -> bool:
+    folder_of = {entry.name: entry.label for entry in by_folders.entries}
+    pairs = {(entry.label, folder_of.get(entry.name)) for entry in by_tables.entries}
+    return len(pairs) == len({label for label, _ in pairs}) == len({label for _, label in pairs})
+
+
+def _says_no_more(by_tables: Layout, by_folders: Layout) -> bool:
+    """Then the folders' names for the classes are kept, since a table may only number them."""
+    known = {entry.name: entry for entry in by_folders.entries}
+    return (
+        not by_tables.warnings
+        and _same_classes(by_tables, by_folders)
+        and all(
+            (twin := known.get(entry.name))
+            and entry.split == twin.split
+            and entry.group in (None, twin.group)
+            and (entry.label.isdigit() or folded(entry.label) == folded(twin.label))
+            for entry in by_tables.entries
+        )
+    )

@@ -18,6 +18,7 @@ _EXTRA_BY_MODULE = {
         (
             *("filelock", "jinja2", "matplotlib", "onnx", "safetensors", "scipy", "sklearn"),
             *("joblib", "timm", "torch", "torchmetrics", "torchvision"),
+            *("chardet", "clevercsv", "pyarrow"),
         ),
         "train",
     ),

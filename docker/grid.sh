@@ -2,6 +2,7 @@
 # `make grid`: runs the study in the training image. Folders appear in the container under
 # their own paths, so every path that the study prints or records is right on this machine too.
 source "$(dirname "$0")/common.sh"
+source docker/mounts.sh
 
 data=$(expand_home "${DATA:-data/fruits360}")
 copy=$(expand_home "${FROM:-}")
@@ -23,24 +24,15 @@ for argument in "$@"; do
     case $argument in --out | --out=*) fail "Give the output folder as OUT=, not in ARGS." ;; esac
 done
 
-# refuse_outside_links FOLDER: in the container they would lead nowhere, and images would go missing.
-refuse_outside_links() {
-    local root target
-    root=$(realpath -- "$1")
-    while IFS= read -r target; do
-        [[ $target == "$root"/* || $target == "$root" ]] ||
-            fail "$1 links to $target, which a container cannot see. Copy the folder with 'cp -rL', or run 'make setup' and 'neverreal grid'."
-    done < <(find "$root" -name '.*' ! -path "$root" -prune -o -type l -exec realpath -- {} + 2>/dev/null)
-}
-[ -z "${DATA:-}$copy" ] || refuse_outside_links "${copy:-$data}"
-
-# mount_of PATH [,readonly]: Docker reads the value as CSV, so quotes in it are doubled.
-mount_of() {
-    local source target=$1 quote='"'
-    source=$(realpath -- "$1")
-    [[ $target == /* ]] || target=$PWD/$target
-    echo "--mount=type=bind,\"source=${source//$quote/$quote$quote}\",\"target=${target//$quote/$quote$quote}\"${2:-}"
-}
+shown=$data
+if is_table "$data"; then
+    # Its cells are relative to its real folder, in which `..` leads where it does here.
+    shown=$(realpath -- "$(dirname -- "$data")")
+    data=$shown/${data##*/}
+    grid[1]=$data
+elif [ -n "${DATA:-}$copy" ]; then
+    refuse_outside_links "${copy:-$data}"
+fi
 
 docker/build.sh train
 export TRAIN_IMAGE=$(image_of train) HUB_CACHE=$hub_cache RUN_AS=$(id -u):$(id -g)
@@ -49,20 +41,46 @@ export TRAIN_IMAGE=$(image_of train) HUB_CACHE=$hub_cache RUN_AS=$(id -u):$(id -
 [ "${OFFLINE:-}" != 1 ] || export HF_HUB_OFFLINE=${HF_HUB_OFFLINE:-1}
 mkdir -p -- "$out" "$hub_cache"
 
-# /tmp is a volume, not memory, because archives are unpacked there.
-run=(docker run --rm --init --user "$RUN_AS" --workdir "$PWD" --read-only --volume /tmp
-    --cap-drop ALL --cap-add DAC_OVERRIDE --security-opt no-new-privileges --shm-size 2g
-    --env HF_HUB_OFFLINE --env HF_ENDPOINT --env NEVERREAL_BF16 --env NO_COLOR
-    ${CPUS:+--cpus "$CPUS"})
-[ ! -t 0 ] || [ ! -t 1 ] || run+=(--interactive --tty --env TERM)
+# SELinux would deny the bind mounts, and relabelling would change the user's own files.
+confined=(docker run --rm --init --user "$RUN_AS" --workdir "$PWD" --read-only
+    --cap-drop ALL --cap-add DAC_OVERRIDE --security-opt no-new-privileges
+    --security-opt label=disable --shm-size 2g --env HF_HUB_OFFLINE --env HF_ENDPOINT
+    --env NEVERREAL_BF16 --env NO_COLOR ${CPUS:+--cpus "$CPUS"})
+terminal=
+[ ! -t 0 ] || [ ! -t 1 ] || terminal="--interactive --tty --env TERM"
+scratch=(--volume /tmp) # not memory, because archives are unpacked there
 
 if [ -z "${DATA:-}" ]; then
     mkdir -p "$data"
-    "${run[@]}" "$(mount_of "$data")" ${copy:+"$(mount_of "$copy" ,readonly)"} "$TRAIN_IMAGE" "${fetch[@]}"
+    "${confined[@]}" $terminal "${scratch[@]}" "$(mount_of "$data")" \
+        ${copy:+"$(mount_of "$copy" ,readonly)"} "$TRAIN_IMAGE" "${fetch[@]}"
 fi
 
-run+=("$(mount_of "$data" ,readonly)" "$(mount_of "$out")" "$(mount_of "$hub_cache")"
-    --env "HF_HUB_CACHE=$hub_cache")
+mounts=("$(mount_of "$out")" "$(mount_of "$hub_cache")")
+show() {
+    ! is_reserved "$1" || fail "A container cannot be shown $1: move the images and their table into a folder of their own."
+    if [ "$1" = /tmp ]; then
+        [ -z "${RAY:-}" ] || fail "Ray needs /tmp: move the images and their table into a folder of their own."
+        scratch=(--volume /var/tmp --env TMPDIR=/var/tmp --env HOME=/var/tmp)
+    fi
+    [ "$1" -ef "$out" ] || mounts+=("$(mount_of "$1" ,readonly)")
+}
+show "$shown"
+
+if is_table "$data" || holds_table "$data"; then
+    named=$(mktemp)
+    trap 'rm -f "$named"' EXIT
+    # The table may be a link itself, as in the Hugging Face cache.
+    [ ! -L "$data" ] || [ -d "$data" ] || show "$(realpath -- "$data")"
+    "${confined[@]}" "${scratch[@]}" "${mounts[@]}" --entrypoint python "$TRAIN_IMAGE" \
+        -c "$(cat docker/named_files.py)" "$data" "$@" >"$named"
+    while IFS= read -rd '' folder; do
+        show "$folder"
+    done < <(folders_of "$named" "$(cd -- "$shown" && pwd)")
+    rm "$named"
+fi
+
+run=("${confined[@]}" $terminal "${scratch[@]}" "${mounts[@]}" --env "HF_HUB_CACHE=$hub_cache")
 if [ -z "${RAY:-}" ]; then
     [ $flavour = cpu ] || run+=(--gpus all)
     exec "${run[@]}" "$TRAIN_IMAGE" "${grid[@]}"

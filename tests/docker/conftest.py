@@ -83,9 +83,10 @@ def make():
 
 
 @pytest.fixture(scope="module")
-def make_in_docker():
+def make_in_docker(tmp_path_factory):
     """`make` with the real Docker. It builds on the base image at hand and never pulls one."""
     make = Make()
+    make.environment["HF_HUB_CACHE"] = str(tmp_path_factory.mktemp("hub"))  # the image has its own
     if os.environ.get("OFFLINE") == "1" or have_image("neverreal-base:offline"):
         make.environment["OFFLINE"] = "1"
     elif not have_image("debian:bookworm-slim"):

@@ -45,17 +45,28 @@ def test_results_land_on_the_host_and_belong_to_the_user(pooled):
     assert {path.stat().st_uid for path in pooled.rglob("*")} == {os.getuid()}
 
 
+def test_the_image_has_the_pretrained_weights(pooled, docker):
+    if not docker("run", "--rm", "--entrypoint", "ls", "neverreal-train:cpu", "/opt/weights"):
+        pytest.skip("the hub could not be reached when the image was built")
+    assert numbers(pooled)["probe"]
+
+
 def test_ray_loses_a_worker_and_gives_the_local_pools_numbers(
     pooled, make_in_docker, tiny_folder, tmp_path, docker, wait_until
 ):
-    process = make_in_docker.start("grid", DATA=tiny_folder, OUT=tmp_path, ARGS=SMOKE, RAY=2)
+    """The same images, named by a table that lies elsewhere."""
+    table, out = tmp_path / "labels" / "labels.csv", tmp_path / "out"
+    table.parent.mkdir()
+    rows = (f"{path},{path.parts[-2]},{path.parts[-3]}\n" for path in tiny_folder.glob("*/*/*"))
+    table.write_text("image,label,split\n" + "".join(rows))
+    process = make_in_docker.start("grid", DATA=table, OUT=out, ARGS=SMOKE, RAY=2)
 
     def nodes(role):
         return docker("ps", "--quiet", "--filter", f"name={make_in_docker.project}-ray.*{role}")
 
     def freeze_a_busy_worker():
         assert process.poll() is None, process.stdout.read()
-        for worker in nodes("worker").split() if finished_jobs(tmp_path) else ():
+        for worker in nodes("worker").split() if finished_jobs(out) else ():
             docker("pause", worker)  # so that the job seen is still unfinished at the kill
             if any(f"ray::{kind}" in docker("top", worker) for kind in ("generator", "classifier")):
                 return worker
@@ -75,5 +86,5 @@ def test_ray_loses_a_worker_and_gives_the_local_pools_numbers(
     assert "token" in refused.stderr.lower()
 
     assert "Lost the worker" in make_in_docker.finish(process)
-    assert numbers(tmp_path) == numbers(pooled)
+    assert numbers(out) == numbers(pooled)
     assert not docker("ps", "--all", "--quiet", "--filter", f"name={make_in_docker.project}-ray")

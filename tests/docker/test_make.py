@@ -9,9 +9,11 @@ import sys
 import pytest
 
 STAND_IN = """#!{python} -IS
-import json, sys
+import json, os, sys
 with open({log!r}, "a") as log:
     print(json.dumps(sys.argv[1:]), file=log)
+if "--entrypoint" in sys.argv and "python" in sys.argv:  # the image's Python is ours
+    os.execv({python!r}, [{python!r}, *sys.argv[sys.argv.index("-c") :]])
 sys.exit(sys.argv[1] in {failing!r})
 """
 
@@ -38,6 +40,10 @@ def stand_in(make, tmp_path):
         ]
 
     return install
+
+
+def mounts_of(run):
+    return list(csv.reader(word[8:] for word in run if word.startswith("--mount=")))
 
 
 def test_without_docker_grid_names_the_equivalent_command(make, tmp_path):
@@ -67,7 +73,8 @@ def test_paths_reach_the_container_as_typed(make, stand_in, tmp_path, name):
     make("grid", DATA=data, OUT=out, ARGS="--network 'a b'", CPUS=1.5)
     (run,) = calls("run")
     assert run[-6:] == ["grid", str(data), "--out", str(out), "--network", "a b"]
-    mounts = list(csv.reader(word[8:] for word in run if word.startswith("--mount=")))
+    mounts = mounts_of(run)
+    assert "label=disable" in run  # or SELinux denies them
     assert ["type=bind", f"source={data}", f"target={data}", "readonly"] in mounts
     assert ["type=bind", f"source={out}", f"target={out}"] in mounts
     assert run[run.index("--user") + 1] == f"{os.getuid()}:{os.getgid()}"
@@ -115,3 +122,37 @@ def test_links_that_the_container_cannot_follow_are_refused(make, stand_in, tmp_
     (data / "plum").symlink_to(tmp_path / "bin")
     output = make("grid", succeeds=False, DATA=data, OUT=tmp_path / "out")
     assert f"links to {tmp_path / 'bin'}" in output
+
+
+def shown_for_table(make, stand_in, table, cells, **variables):
+    """The read-only folders of the study's container."""
+    calls = stand_in()
+    rows = [["shot", "label"], *([cell, f"class {n % 2}"] for n, cell in enumerate(cells))]
+    with table.open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    make("grid", DATA=table, ARGS="--seeds 2 --image-column shot", **variables)
+    mounts = mounts_of(calls("run")[-1])
+    return sorted(mount[2].removeprefix("target=") for mount in mounts if "readonly" in mount)
+
+
+def test_the_container_sees_every_image_that_a_table_names(make, stand_in, tmp_path, draw):
+    here = tmp_path / "project" / "labels"
+    outside = [tmp_path / name for name in ("project/above", 'far, "away"', "disk")]
+    for folder in (here / "below", tmp_path / "private", *outside):
+        folder.mkdir(parents=True)
+        draw("apple", 0).save(folder / "a.png")
+    draw("apple", 1).save(here / "beside.png")
+    (here / "linked").symlink_to(tmp_path / "disk")
+    cells = ["beside.png", "below/a.png", "../above/a.png", outside[1] / "a.png", "linked/a.png"]
+    cells.append(tmp_path / "gone" / "a.png")
+    shown = shown_for_table(make, stand_in, here / "t.CSV", cells, OUT=tmp_path / "out")
+    assert shown == sorted(map(str, [here, *outside]))
+
+
+def test_many_folders_are_shown_through_their_parent(make, stand_in, tmp_path):
+    cells = [tmp_path / "patients" / str(number) / "a.png" for number in range(100)]
+    for cell in (*cells, tmp_path / "labels" / "t.csv"):
+        cell.parent.mkdir(parents=True)
+        cell.touch()
+    shown = shown_for_table(make, stand_in, tmp_path / "labels/t.csv", cells, OUT=tmp_path / "out")
+    assert shown == [str(tmp_path / "labels"), str(tmp_path / "patients")]

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tomllib
 
+import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -74,3 +75,32 @@ def test_the_weights_are_gathered_from_the_cache_and_then_from_the_offline_folde
         return file
 
     gather(tmp_path / "image", "--from", gather(tmp_path / "offline").as_uri())
+
+
+@pytest.mark.slow
+def test_only_the_certificates_come_from_an_https_mirror_unchecked(make_in_docker, root, tmp_path):
+    (tmp_path / "apt-get").write_text('#!/bin/sh\necho "$*" >&2\n')
+    (tmp_path / "apt-get").chmod(0o755)
+    base = (
+        "neverreal-base:offline"
+        if make_in_docker.environment.get("OFFLINE")
+        else "debian:bookworm-slim"
+    )
+
+    def install(source):
+        mounts = {tmp_path / "apt-get": "apt-get", root / "docker/apt-install": "apt-install"}
+        command = ["docker", "run", "--rm", "--network", "none", "--security-opt", "label=disable"]
+        command += [f"--volume={ours}:/usr/local/bin/{name}:ro" for ours, name in mounts.items()]
+        script = f"echo '{source}' >/etc/apt/build-source && apt-install git"
+        return subprocess.run([*command, base, "sh", "-c", script], capture_output=True, text=True)
+
+    calls = install("deb https://mirror.invalid bookworm main").stderr.splitlines()
+    assert [(call.split()[-1], "Verify-Peer=false" in call) for call in calls] == [
+        ("update", True),
+        ("ca-certificates", True),
+        ("update", False),
+        ("git", False),
+    ]
+    refused = install("deb [trusted=yes] https://mirror.invalid ./")
+    assert refused.returncode
+    assert refused.stderr.startswith("error: An unsigned https APT_SOURCE")

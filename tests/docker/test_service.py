@@ -1,9 +1,9 @@
 """`make up`, `make down` and the small serving image, in real containers."""
 
 import contextlib
+import io
 import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from neverreal.bundle import shipped_model
+from neverreal.bundle import open_bundle, pack_model
 
 pytestmark = pytest.mark.slow
 
@@ -107,15 +107,27 @@ def test_killing_java_gives_503_and_then_service_again(stack, docker, wait_until
     assert set(statuses) == {503, 200}
 
 
-def test_up_serves_the_model_of_a_run_that_only_its_owner_can_read(stack, tmp_path):
-    model = shutil.copytree(shipped_model(), tmp_path / "my run" / "model")
-    manifest = json.loads((model / "manifest.json").read_bytes())
-    manifest["classes"] = classes = [f"my {name}" for name in manifest["classes"]]
-    (model / "manifest.json").write_text(json.dumps(manifest))
+def test_up_serves_the_model_of_a_run_that_only_its_owner_can_read(stack, tmp_path, draw):
+    bundle, model = open_bundle(), tmp_path / "my run" / "model"
+    classes = [f"my {name}" for name in bundle.manifest.classes]
+    # Format 2, as `train` leaves it before the generator is ready.
+    changes = {"classes": classes, "generator": None, "default_classifier": "mixed"}
+    networks = {name: bundle.read(name) for name in bundle.manifest.files if "classifier" in name}
+    _, files = pack_model(bundle.manifest.model_copy(update=changes), networks)
+    model.mkdir(parents=True)
+    for name, content in files.items():
+        (model / name).write_bytes(content)
     for path in (model, *model.iterdir()):
         path.chmod(0o700)
-    stack.up(MODEL=model.parent)
-    assert get(f"{stack.url}/model").json()["classes"] == classes
+    stack.up(MODEL=model.parent, ARGS="--classifier real --root-path /fruit")
+    assert get(f"{stack.url}/fruit/model").json()["classes"] == classes
+    image = io.BytesIO()
+    draw("banana", 0).save(image, "PNG")
+    key = {"Authorization": f"Bearer {KEY}"}
+    url = f"{stack.url}/classify"
+    reply = httpx.post(url, content=image.getvalue(), headers=key, timeout=30, trust_env=False)
+    assert reply.json()["classifier"] == "real"
+    assert list(reply.json()["probabilities"]) == classes
 
 
 def test_the_small_image_serves_without_torch_or_java(make_in_docker, docker, wait_until):

@@ -4,13 +4,13 @@ import hashlib
 import os
 import shutil
 import subprocess
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from neverreal.errors import NeverrealError
+from neverreal_training.data.scratch import scratch_folder
 from neverreal_training.data.walk import is_clutter
 
 _WAY_OUT = "download it another way and pass that copy with --from"
@@ -28,7 +28,7 @@ def sparse_clone(
     """
     if not shutil.which("git"):
         raise NeverrealError(f"git is needed to clone {repository}: install it, or {_WAY_OUT}.")
-    with tempfile.TemporaryDirectory(prefix="neverreal-") as clone:
+    with scratch_folder() as clone:
         try:
             depth = () if trees else ("--depth=1",)
             _git(clone, "clone", *depth, "--filter=blob:none", "--no-checkout", repository, ".")
@@ -50,10 +50,10 @@ def sparse_clone(
             raise NeverrealError(
                 f"Cannot clone {repository} ({cause.removeprefix('fatal: ')}): {_WAY_OUT}."
             ) from error
-        yield Path(clone)
+        yield clone
 
 
-def _nearest_commit(clone: str, trees: Mapping[str, str]) -> tuple[str, int]:
+def _nearest_commit(clone: Path, trees: Mapping[str, str]) -> tuple[str, int]:
     """The newest commit with the most of `trees`, and how many it has. No file is downloaded."""
     commits = _git(clone, "rev-list", "--all").split()
     places = [(commit, folder) for commit in commits for folder in trees]
@@ -71,7 +71,7 @@ def _nearest_commit(clone: str, trees: Mapping[str, str]) -> tuple[str, int]:
     return best, found[best]
 
 
-def _plain_id(clone: str, tree: str) -> str:
+def _plain_id(clone: Path, tree: str) -> str:
     """The tree's id without clutter and executable bits, which a downloaded copy does not keep."""
     body = b""
     for entry in _git(clone, "ls-tree", "-z", tree).split("\0")[:-1]:
@@ -81,7 +81,7 @@ def _plain_id(clone: str, tree: str) -> str:
     return hashlib.sha1(b"tree %d\0" % len(body) + body, usedforsecurity=False).hexdigest()
 
 
-def _git(folder: str, *arguments: str, given: str = "") -> str:
+def _git(folder: Path, *arguments: str, given: str = "") -> str:
     # Inside a git hook, these would aim the commands at the user's own repository.
     elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     environment = {name: value for name, value in os.environ.items() if name not in elsewhere}

@@ -1,0 +1,1 @@
+"""`neverreal evaluate`: a served classifier, scored on labelled images."""

@@ -1,0 +1,72 @@
+"""What a model's training did with each image of DATA. The model itself holds no such list."""
+
+import csv
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from neverreal.bundle import Bundle
+from neverreal.errors import NeverrealError
+from neverreal.manifest import Manifest
+from neverreal_training.data.dataset import Dataset, Labelled, Names
+from neverreal_training.data.listing import listed
+from neverreal_training.data.load import load_dataset
+from neverreal_training.data.options import DataOptions
+
+LEARNED = ("train", "val")
+NEW = "new"
+DROPPED = "dropped"  # as for a picture that lies under two labels
+
+
+def history_of(
+    bundle: Bundle, data: Path, options: DataOptions, found: Labelled, must_know: bool
+) -> Names | None:
+    """For each image a split, NEW or DROPPED; or None, if that cannot be told.
+
+    With `must_know`, data that is named like the model's own cannot pass as unknown.
+    """
+    recorded = _from_run_folder(bundle, found)
+    if recorded is not None and (recorded == NEW).sum() in (0, len(recorded)):
+        return recorded
+    dataset = _split_as_in_training(bundle.manifest, data, options)
+    own = bundle.manifest.dataset
+    if dataset and dataset.fingerprint == own.fingerprint:
+        splits = {image.path: image.split for image in listed(dataset)}
+        assert found.images.paths is not None
+        return np.array([splits.get(path, DROPPED) for path in found.images.paths], object)
+    if recorded is None and must_know and dataset and dataset.name == own.name:
+        raise NeverrealError(
+            f"The model was trained on a data set that is also called {own.name}, but its "
+            "files or options differ, so its training images cannot be told from the others. "
+            "Give the run folder as MODEL, or the options that training had; if every image is "
+            "new, give --split all."
+        )
+    return recorded
+
+
+def _from_run_folder(bundle: Bundle, found: Labelled) -> Names | None:
+    folder = bundle.folder.resolve()
+    record = (folder.parent if folder.name == "model" else folder) / "split.csv"
+    if not record.is_file():
+        return None
+    try:
+        with record.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            rows = [(row["sha256"], row["split"]) for row in csv.DictReader(file)]
+    except (KeyError, csv.Error):
+        raise NeverrealError(
+            f"{record} is not as the run wrote it, with the columns sha256 and split: "
+            "repeat the run's command to restore it, or move it away."
+        ) from None
+    # A file that lay in two splits was learned from.
+    splits = dict(sorted(rows, key=lambda row: row[1] in LEARNED))
+    return np.array([splits.get(digest, NEW) for digest in found.digests], object)
+
+
+def _split_as_in_training(manifest: Manifest, data: Path, options: DataOptions) -> Dataset | None:
+    if manifest.format == 1:
+        options = replace(options, rules=1)
+    try:
+        return load_dataset(data, options=options)
+    except NeverrealError:
+        return None  # nothing was trained on what cannot be split

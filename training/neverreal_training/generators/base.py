@@ -1,6 +1,8 @@
 """What every family's generator can do."""
 
-from typing import Any
+import copy
+from collections.abc import Iterable
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -26,17 +28,39 @@ class Generator(nn.Module):
         angles = shares * torch.pi / 2  # along an arc, so that the noise stays standard normal
         return self(ends[0] * angles.cos() + ends[1] * angles.sin(), labels)
 
+    def widen(self, label: int, share: float) -> None:
+        """Add `share` of the usual spread within a class to this class's prior."""
+        raise NotImplementedError
+
+    def erase(self, label: int) -> None:
+        """Overwrite every weight that is this class's own."""
+        raise NotImplementedError
+
     @torch.no_grad()
+    def without(self, labels: Iterable[int]) -> Self:
+        """A copy that cannot draw these classes."""
+        generator = copy.deepcopy(self)
+        for label in labels:
+            generator.erase(label)
+        return generator
+
     def draw(self, per_class: int, seed: int) -> Images:
         """Fakes, class after class; each is a group of its own."""
         labels = torch.arange(self.class_count).repeat_interleave(per_class)
+        return Images(self._pixels(labels, seed), labels.numpy(), np.arange(len(labels)))
+
+    def draw_class(self, label: int, count: int, seed: int) -> Pixels:
+        return self._pixels(torch.full((count,), label), seed)
+
+    @torch.no_grad()
+    def _pixels(self, labels: Tensor, seed: int) -> Pixels:
         noise, device = self._noise(len(labels), seed), self.one_hot.device
         batch = 512 if device.type == "cuda" else 32
         pixels = torch.empty(len(labels), self.size, self.size, 3, dtype=torch.uint8)
         for start in range(0, len(labels), batch):
             rows = slice(start, start + batch)
             pixels[rows] = self(noise[rows], labels[rows].to(device))
-        return Images(pixels.numpy(), labels.numpy(), np.arange(len(labels)))
+        return pixels.numpy()
 
     @torch.no_grad()
     def walk(self, label: int, frames: int, seed: int) -> Pixels:

@@ -15,6 +15,7 @@ class GeneratorRecipe:
     """A family adds every setting that changes its weights, and no estimate of time."""
 
     family: ClassVar[str]
+    backbones: ClassVar[tuple[str, ...]] = ()  # the pretrained networks that it learns through
     threaded: bool = False  # so long that a run's only generator takes every core
 
     def method(self) -> str:

@@ -37,6 +37,10 @@ class TrainedGenerator:
         note = {"family": self.family, "shape": self.module.shape, "warnings": self.warnings}
         save_weights(folder / WEIGHTS, self.module.state_dict(), note)
 
+    @property
+    def backbones(self) -> tuple[str, ...]:
+        return FAMILIES[self.family].recipes["fast"].backbones
+
     def warnings_for(self, classes: Sequence[str]) -> list[str]:
         return [warning.format(*classes) for warning in self.warnings]
 

@@ -1,4 +1,4 @@
-"""When a copy rate is too high to be chance."""
+"""When a copy rate is too high to be chance, and when a generator has failed."""
 
 import math
 
@@ -9,6 +9,16 @@ from neverreal_training.metrics.records import COPY_QUANTILE, TWIN_QUANTILE, Gen
 HIGH_COPY_RATE = 0.4
 HIGH_TWIN_RATE = 0.08
 MEMORISED = 0.5
+FAILED_BELOW = 0.05
+
+
+def failure_warnings(precision: float | None = None, recall: float | None = None) -> list[str]:
+    if precision is None or recall is None or max(precision, recall) >= FAILED_BELOW:
+        return []
+    return [
+        f"The generator has failed: its fakes do not look like the photographs (precision "
+        f"{precision:.2f}, recall {recall:.2f}). Look at the samples before you use them."
+    ]
 
 
 def copies_training(scores: GeneratorScores) -> bool:

@@ -1,4 +1,4 @@
-"""Pretrained features, for the image metrics and the linear probe. No arm ever sees them."""
+"""Pretrained features, for the image metrics, the replay check and the linear probe."""
 
 import io
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from neverreal.files import write_atomically
 from neverreal_training.data.dataset import Dataset, Pixels
 from neverreal_training.engine.backbones import frozen_backbone
+from neverreal_training.engine.devices import mixed_precision
 from neverreal_training.engine.pixels import to_signed
 from neverreal_training.metrics.recipe import MetricsRecipe
 from neverreal_training.metrics.samples import ScoredSplit, scored_images
@@ -50,7 +51,11 @@ def describe(pixels: Pixels, recipe: MetricsRecipe, device: torch.device) -> Vec
     network = frozen_backbone(recipe.network, recipe.feature_size, device)
     if network is None:
         return None
-    step = 16 if device.type == "cpu" else 256
+    step = 32 if device.type == "cpu" else 256
     starts = range(0, len(pixels), step)
     batches = (torch.tensor(pixels[start : start + step], device=device) for start in starts)
-    return torch.cat([network(to_signed(batch)) for batch in batches]).float().cpu().numpy()
+    with mixed_precision(device):
+        # The class token says what a picture is of, and the patches' mean what it is made of.
+        tokens = (network.model.forward_features(network.prepared(to_signed(b))) for b in batches)
+        rows = [torch.cat([each[:, 0], each[:, 1:].mean(1)], 1) for each in tokens]
+    return torch.cat(rows).float().cpu().numpy()

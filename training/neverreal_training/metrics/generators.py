@@ -9,6 +9,7 @@ import torch
 from neverreal.png import encode_png, sheet
 from neverreal_training.data.dataset import Dataset, Images, Indices, Pixels
 from neverreal_training.metrics import copies
+from neverreal_training.metrics.alarms import failure_warnings
 from neverreal_training.metrics.features import Features, Vectors, describe
 from neverreal_training.metrics.recipe import MetricsRecipe
 from neverreal_training.metrics.records import GeneratorRecord, GeneratorScores, Pairs
@@ -63,7 +64,11 @@ def score_generator(
             test_twin_rate=leak.twin_rate if leak else None,
             test_duplicates=leak.duplicates if leak else None,
             test_yardstick_images=leak.yardstick_images if leak else None,
-            warnings=list(warnings),
+            feature_network=recipe.network,
+            warnings=[
+                *warnings,
+                *failure_warnings(metrics.get("precision"), metrics.get("recall")),
+            ],
             **metrics,
         ),
         samples=_rows(rows),
@@ -95,8 +100,7 @@ def _feature_metrics(
     return {
         "kid": kernel_distance(real, drawn),
         "kid_photographs": kernel_distance(real, own) if len(own) > 1 else None,
-        "precision": share_covered(drawn, by=real),
-        "recall": share_covered(real, by=drawn),
+        **coverage(real, drawn),
         "feature_side": recipe.feature_size,
     }
 
@@ -108,6 +112,13 @@ def kernel_distance(real: Vectors, other: Vectors) -> float:
     parts = torch.tensor(real).double().split(len(other))
     others = torch.tensor(other).double()
     return float(np.mean([poly_mmd(part, others) for part in parts if len(part) == len(other)]))
+
+
+def coverage(real: Vectors, drawn: Vectors) -> dict[str, float]:
+    """Precision and recall, where there are enough images for them."""
+    if min(len(real), len(drawn)) <= NEIGHBOURS:
+        return {}
+    return {"precision": share_covered(drawn, by=real), "recall": share_covered(real, by=drawn)}
 
 
 def share_covered(points: Vectors, by: Vectors) -> float:

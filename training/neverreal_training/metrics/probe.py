@@ -13,5 +13,6 @@ def probe_predictions(features: Vectors, labels: Indices, scored: Vectors) -> In
     # One scale for all features: a few photographs say little about each one's own spread.
     centre = train.mean(0)
     scale = (train - centre).std() or 1.0
-    model = LogisticRegression(max_iter=1000).fit((train - centre) / scale, labels)
+    model = LogisticRegression(C=0.1, max_iter=1000, class_weight="balanced")
+    model.fit((train - centre) / scale, labels)
     return model.predict((scored - centre) / scale)

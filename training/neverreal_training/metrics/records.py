@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from neverreal_training.engine.hub import RESNET
+
 # What new photographs score as a copy rate and as a twin rate.
 COPY_QUANTILE = 0.25
 TWIN_QUANTILE = 0.02
@@ -33,6 +35,7 @@ class GeneratorScores(BaseModel):
     precision: float | None = None
     recall: float | None = None
     feature_side: int | None = None
+    feature_network: str = RESNET  # what results that name none were measured with
     warnings: list[str] = []
 
 
@@ -57,6 +60,15 @@ class GeneratorRecord(BaseModel):
     test_neighbours: Pairs | None = None
     walk: bytes | None = None
     log: list[dict[str, Any]] = []
+
+
+class ReplayCheck(BaseModel):
+    """What the check before export found. Classes are given by their labels."""
+
+    withheld: dict[int, str] = {}  # each with the reason, as a clause
+    mended: list[int] = []
+    membership_auc: float | None = None  # of the exported classes; 0.5 is chance
+    warnings: list[str] = []
 
 
 class DataChecks(BaseModel):

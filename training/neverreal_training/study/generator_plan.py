@@ -6,7 +6,8 @@ from neverreal_training.generators.families import FAMILIES
 from neverreal_training.study.draws import draw
 from neverreal_training.study.inputs import Inputs, StudyJob
 
-_FEATURE_SECONDS_PER_IMAGE = 0.002
+_FEATURE_SECONDS_PER_IMAGE = 0.01
+_REPLAY_SECONDS_PER_CLASS = 2.0
 _SCORES_SECONDS = 2.0
 
 
@@ -32,6 +33,19 @@ def alone(inputs: Inputs, generator: StudyJob) -> StudyJob:
 def features_job(inputs: Inputs) -> StudyJob:
     cost = _FEATURE_SECONDS_PER_IMAGE * len(inputs.dataset.train)
     return StudyJob(kind="features", cost=cost, settings=asdict(inputs.settings.recipe.metrics))
+
+
+def replay_job(inputs: Inputs, generator: StudyJob) -> StudyJob:
+    """Its folder holds the generator to export, mended, and a `ReplayCheck` as its record."""
+    settings = inputs.settings
+    return StudyJob(
+        kind="replay",
+        cost=_REPLAY_SECONDS_PER_CLASS * len(inputs.dataset.classes),
+        settings=asdict(settings.recipe.metrics) | {"allow_copies": settings.allow_copies},
+        needs=(generator, features_job(inputs)),
+        per_class=generator.per_class,
+        seed=generator.seed,
+    )
 
 
 def scores_job(inputs: Inputs, generator: StudyJob | None, seed: int) -> StudyJob:

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from neverreal_training.engine.pixels import to_pixels
 from neverreal_training.generators.base import Generator
+from neverreal_training.generators.layers import ConditionalBatchNorm
 from neverreal_training.generators.scratch.compact import CompactGenerator
 from neverreal_training.generators.scratch.prior import Prior
 from neverreal_training.generators.scratch.reference import ReferenceGenerator
@@ -39,6 +40,17 @@ class ScratchGenerator(Generator):
         """Between latents: on the way between two noises, the prior would jump components."""
         start, end = self.prior(ends, labels[:1].repeat(2))
         return self.decode(torch.lerp(start, end, shares), labels)
+
+    def widen(self, label: int, share: float) -> None:
+        self.prior.widen(share * self.prior.spread_within_classes(), label)
+
+    def erase(self, label: int) -> None:
+        self.prior.erase(label)
+        for layer in self.modules():
+            if isinstance(layer, ConditionalBatchNorm):
+                layer.scale[label] = layer.shift[label] = 0
+        if isinstance(self.network, CompactGenerator):
+            self.network.stem.weight[:, label - self.class_count] = 0
 
     def decode(self, latents: Tensor, labels: Tensor) -> Tensor:
         return to_pixels(self.network(latents, self.one_hot[labels]))

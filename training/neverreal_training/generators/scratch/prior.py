@@ -46,8 +46,13 @@ class Prior(nn.Module):
         moments = self._covariances() + offsets[..., None] * offsets[..., None, :]
         return (weights[..., None] * moments).sum(1).mean(0)
 
-    def widen(self, covariance: Tensor) -> None:
-        self.factors.copy_(torch.linalg.cholesky(self._covariances() + covariance).flatten(2))
+    def widen(self, covariance: Tensor, labels: int | slice = slice(None)) -> None:
+        wider = torch.linalg.cholesky(self._covariances()[labels] + covariance)
+        self.factors[labels] = wider.flatten(-2).float()
+
+    def erase(self, label: int) -> None:
+        self.thresholds[label] = torch.finfo(torch.float32).max
+        self.means[label] = self.factors[label] = 0
 
     def _covariances(self) -> Tensor:
         factors = self.factors.double().unflatten(2, (self.noise_size - 1, -1))

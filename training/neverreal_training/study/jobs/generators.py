@@ -1,13 +1,15 @@
 """The jobs that train a generator and measure it."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from neverreal_training.engine.loop import LOG
+from neverreal_training.generators.replay import check_replay
 from neverreal_training.generators.trained import train_generator
 from neverreal_training.metrics.features import describe_photographs
 from neverreal_training.metrics.generators import score_generator
-from neverreal_training.metrics.records import GeneratorRecord
+from neverreal_training.metrics.records import GeneratorRecord, ReplayCheck
 from neverreal_training.study.jobs.context import FEATURES, JobContext
 
 
@@ -50,4 +52,20 @@ def scores(context: JobContext) -> GeneratorRecord:
     )
 
 
-KINDS = {"generator": generator, "features": features, "scores": scores}
+def replay(context: JobContext) -> ReplayCheck:
+    trained, described = context.generator(), context.features()
+    check = check_replay(
+        trained.module,
+        context.photographs(),
+        context.scored(),
+        described and replace(described, train=described.train[context.chosen]),
+        context.dataset.classes,
+        context.settings.recipe.metrics,
+        context.settings.allow_copies,
+        context.training.progress,
+    )
+    trained.save(context.training.folder)
+    return check
+
+
+KINDS = {"generator": generator, "features": features, "scores": scores, "replay": replay}

@@ -37,16 +37,16 @@ class GenerateRequest(BaseModel):
     _whole = field_validator("count", "seed", mode="before")(whole_number)
 
 
-def parse_request(source: bytes | dict[str, str]) -> GenerateRequest:
+def parse_request(given: bytes | dict[str, str]) -> GenerateRequest:
     """Reads a JSON body or the fields of a query."""
-    return parse_fields(GenerateRequest, source, '{"label": "…"}')
+    return parse_fields(GenerateRequest, given, '{"label": "…"}')
 
 
-def parse_fields(shape: type[Shape], source: bytes | dict[str, str], example: str) -> Shape:
+def parse_fields(shape: type[Shape], given: bytes | dict[str, str], example: str) -> Shape:
     try:
-        if isinstance(source, dict):
-            return shape.model_validate(source)
-        return shape.model_validate_json(source.removeprefix(b"\xef\xbb\xbf"), strict=True)
+        if isinstance(given, dict):
+            return shape.model_validate(given)
+        return shape.model_validate_json(given.removeprefix(b"\xef\xbb\xbf"), strict=True)
     except ValidationError as error:
         first = error.errors()[0]
         if not first["loc"]:

@@ -17,6 +17,7 @@ from neverreal.labels import find_label
 from neverreal.noise import noise, resolve_seed
 from neverreal.parallel import ordered_map
 from neverreal.runtime import QUICK_SECONDS, Device, Networks, Runtime, open_networks
+from neverreal.samples import is_deep
 
 ImageLike = bytes | str | os.PathLike[str] | Image.Image | Picture
 
@@ -170,7 +171,8 @@ class Model:
             except ImageError as error:
                 raise type(error)(f"{image}: {error}") from None
         if isinstance(image, Image.Image):
-            image.load()  # or decoding at a reduced size would shrink the caller's image
+            if not is_deep(image):  # loaded, 16-bit colour would lose its low bytes
+                image.load()  # or decoding at a reduced size would shrink the caller's image
             return self.fit(image, classifier)
         shape, dtype = getattr(image, "shape", ()), getattr(image, "dtype", type(image).__name__)
         deep_grey = len(shape) == 2 and dtype in (np.uint16, np.float32)

@@ -50,7 +50,7 @@ class Service:
             if route.needs_key and self._key_digest:
                 _check_key(request, self._key_digest)
             request.body_limit = route.body_limit
-            request.check_size(int(request.headers.get(b"content-length", 0)))
+            request.check_length(int(request.headers.get(b"content-length", 0)))
         except NeverrealError as error:
             return self.refusal(error)
         return None

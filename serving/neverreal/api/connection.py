@@ -1,7 +1,7 @@
 """One caller's connection: llhttp parses its requests, and the replies go out in order.
 
-An ASGI server in this place costs a quarter of a small request's processor time, and sets no
-limit on headers or on a caller that stops reading.
+uvicorn in this place costs a small request a tenth more processor time, and sets no limit on
+headers, on idle connections or on a caller that stops reading.
 """
 
 import asyncio
@@ -206,7 +206,7 @@ class Connection(asyncio.Protocol):
     async def _send(self, request: Request, response: Response) -> None:
         """A large body goes in pieces, so that it counts against the budget until it is read."""
         head = f"{_STATUS_LINES[response.status]}date: {_date(int(time.time()))}\r\n"
-        if response.status != HTTPStatus.NO_CONTENT:
+        if response.media_type:
             head += f"content-type: {response.media_type}\r\n"
             head += f"content-length: {len(response.body)}\r\n"
         for name, value in self._service.headers(request, response).items():

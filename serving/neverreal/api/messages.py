@@ -16,7 +16,7 @@ from neverreal.errors import InvalidRequest
 @dataclass(slots=True)
 class Response:
     body: bytes
-    media_type: str
+    media_type: str  # empty for a reply that cannot have a body
     status: int = 200
     headers: Mapping[str, str] | None = None  # never a caller's text
 
@@ -36,7 +36,7 @@ class Request:
     body_limit = MAX_JSON_BYTES
     keep_alive = False
     arrived = False
-    early_reply: Response | None = None  # set when its head or size settles the answer
+    early_reply: Response | None = None  # set when its head or length settles the answer
 
     def __init__(self, caller: str, memory: Claim) -> None:
         self.caller = caller
@@ -45,18 +45,18 @@ class Request:
         self.headers: dict[bytes, bytes] = {}  # by lower-case name
         self.started = time.perf_counter()
         self._chunks: list[bytes] = []
-        self._size = 0
+        self._length = 0
 
-    def check_size(self, size: int) -> None:
-        if size > (limit := self.body_limit):
+    def check_length(self, length: int) -> None:
+        if length > (limit := self.body_limit):
             stated = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
             raise HttpError(
                 413, f"The body is too large: the limit is {stated}. Send a smaller one."
             )
 
     def add_to_body(self, chunk: bytes) -> None:
-        self._size += len(chunk)
-        self.check_size(self._size)
+        self._length += len(chunk)
+        self.check_length(self._length)
         self.memory.add(len(chunk))
         self._chunks.append(chunk)
 

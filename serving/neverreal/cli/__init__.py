@@ -49,6 +49,10 @@ class Commands(click.Group):
             raise _one_line(str(error)) from None
         except ModuleNotFoundError as error:
             raise _one_line(_install_advice(error)) from None
+        except MemoryError:
+            raise _one_line(
+                "Out of memory. Close other programs, or allow this one more."
+            ) from None
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has left
         except OSError as error:

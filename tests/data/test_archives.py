@@ -1,10 +1,15 @@
 """Zips and tars, sound and unsound."""
 
 import io
+import os
 import shutil
+import signal
+import subprocess
+import sys
 import tarfile
 import tempfile
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -107,3 +112,41 @@ def test_half_an_archive_is_refused(kind, tiny_folder, tmp_path):
         path.write_bytes(whole[:cut])
         with pytest.raises(NeverrealError, match=r"Cannot unpack|complete zip or tar"):
             load_dataset(path)
+
+
+def test_a_zip_from_windows_with_accents(tiny_folder, tmp_path):
+    path = tmp_path / "photos.zip"
+    with zipfile.ZipFile(path, "w") as zipped:
+        for file in tiny_folder.rglob("*.png"):
+            name = file.relative_to(tiny_folder).as_posix().replace("/0.png", "/cafXX.png")
+            zipped.writestr(name.replace("apple", "maYYYY"), file.read_bytes())
+    content = path.read_bytes().replace(b"cafXX", "cafés".encode("cp850"))
+    path.write_bytes(content.replace(b"maYYYY", "maçãs!".encode("cp850")))
+    assert "train/maçãs!/cafés.png" in load_dataset(path).train.paths
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_unpacked_photographs_do_not_outlive_a_killed_run(ending, tiny_folder, tmp_path):
+    archive = write_tar(tmp_path / "photos.tar", ("a/one.png", tarfile.REGTYPE, b"picture"))
+    script = (
+        "import pathlib, sys\n"
+        "from neverreal_training.data.archives import as_folder\n"
+        "with as_folder(pathlib.Path(sys.argv[1])) as folder:\n"
+        "    print(folder, flush=True)\n"
+        "    input()\n"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script, archive],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env={**os.environ, "TMPDIR": tempfile.tempdir},
+    ) as run:
+        unpacked = Path(run.stdout.readline().strip(), "a/one.png")
+        load_dataset(tiny_folder / "test")
+        assert unpacked.exists()
+        run.send_signal(ending)
+        assert run.wait() == -ending
+    assert unpacked.exists() == (ending == signal.SIGKILL)
+    load_dataset(tiny_folder / "test")
+    assert not unpacked.exists()

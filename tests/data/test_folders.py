@@ -16,19 +16,12 @@ from neverreal.errors import NeverrealError
 from neverreal.images import decode
 from neverreal_training.data import reading
 from neverreal_training.data.load import load_dataset, read_synthetic
+from tests.data.helpers import counts, said
 
 
 @pytest.fixture
 def folder(tiny_folder, tmp_path):
     return shutil.copytree(tiny_folder, tmp_path / "mine")
-
-
-def counts(images):
-    return np.bincount(images.labels).tolist()
-
-
-def said(dataset):
-    return "\n".join(dataset.warnings)
 
 
 def test_given_splits_are_kept_and_each_image_has_its_label(tiny_folder, tiny_dataset):

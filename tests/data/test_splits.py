@@ -12,14 +12,7 @@ from neverreal_training.data import splits
 from neverreal_training.data.dataset import Dataset, Images
 from neverreal_training.data.load import load_dataset
 from neverreal_training.data.sizes import default_sizes, size_warnings
-
-
-def counts(images):
-    return np.bincount(images.labels).tolist()
-
-
-def said(dataset):
-    return "\n".join(dataset.warnings)
+from tests.data.helpers import counts, said
 
 
 def test_a_fifth_is_held_out_and_nothing_is_spent_on_val(tmp_path, draw_folder, monkeypatch):

@@ -110,10 +110,11 @@ def read_labelled(
     progress: Progress | None = None,
     options: DataOptions = DEFAULTS,
     levels: Levels | None = None,
+    classes: Sequence[str] = (),
 ) -> Labelled:
-    """Nothing is split, and no class is too small."""
+    """Nothing is split, and no class is too small. `classes` tell one class from a wrapper."""
     decoder = _decoder(options, levels)
-    with opened(path, options) as given:
+    with opened(path, options, classes) as given:
         layout = _layout(given)
         pixels, photos, unreadable = read_photos(layout.entries, size, decoder, progress)
         photos, masks = drop_masks(photos, decoder)
@@ -121,13 +122,13 @@ def read_labelled(
     if not photos:
         problem = f"{path} has no readable image with a label: {EXPECTED}."
         raise NeverrealError(" ".join([problem, *warnings[:3]]))
-    classes = tuple(sorted({photo.label for photo in photos}, key=class_order))
-    numbers = {label: number for number, label in enumerate(classes)}
+    found = tuple(sorted({photo.label for photo in photos}, key=class_order))
+    numbers = {label: number for number, label in enumerate(found)}
     specimens = [photo.group or photo.identity.picture for photo in photos]
     images = _images(pixels, photos, numbers, specimens)
     assert images.digests is not None
     return Labelled(
-        classes=classes,
+        classes=found,
         images=images,
         splits=np.array([photo.split for photo in photos], object),
         digests=images.digests,
@@ -148,7 +149,7 @@ def read_synthetic(
     """Another generator's images of some or all of `classes`, and what was left out."""
     # The columns and the groups that the options name are those of the photographs.
     options = DataOptions(exclude=options.exclude, rules=options.rules)
-    with opened(path, options) as given:
+    with opened(path, options, classes if options.rules > 1 else ()) as given:
         layout = read_layout(given) if options.rules > 1 else format_1.read_layout(given)
         found = {label: find_label(label, classes) for label in {e.label for e in layout.entries}}
         numbers = {label: number for label, number in found.items() if number is not None}

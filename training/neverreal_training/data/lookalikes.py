@@ -17,8 +17,12 @@ _COPY = 0.01
 # A pair counts by how far it stands out from its images' other neighbours, because unrelated
 # leaves lie 0.7 apart and unrelated hand signs 0.2.
 _NEIGHBOURS = 24
-_CLOSE, _CLOSE_RATIO = 0.1, 0.15
-_DISTANT_RATIO, _BY_CHANCE = 0.6, 1e-4
+_CLOSE, _CLOSE_RATIO = 0.12, 0.18
+# The largest ratio, and the odds that a stranger is so near. The second holds where most images
+# have a twin by the first, since a twin that is missed then costs more than a stranger let in.
+_DISTANT = ((0.6, 1e-4), (0.7, 0.03))
+# A few distant pairs share only a frame or an outline. In this share of a class, they are twins.
+_COMMON = 0.15
 _FREQUENCIES = 16
 # Every pair within a block is compared, so time grows with the images and not with their square.
 _BLOCK, _BLOCK_ACROSS_CLASSES = 1500, 200
@@ -36,8 +40,14 @@ def lookalike_pairs(photos: Sequence[Photo]) -> list[Pair]:
     blocks = list(_blocks(rows, labels, spectra, _BLOCK))
     if len(blocks) > 1:
         blocks += _blocks(rows, np.zeros_like(labels), spectra, _BLOCK_ACROSS_CLASSES)
-    pairs = {tuple(pair) for block in blocks for pair in block[_pairs(spectra[block])].tolist()}
-    return [(photos[one], photos[other]) for one, other in sorted(pairs)]
+    close, distant = (
+        np.concatenate([block[pairs] for block, pairs in zip(blocks, found, strict=True)])
+        for found in zip(*(_pairs(spectra[block]) for block in blocks), strict=True)
+    )
+    linked = np.isin(rows, np.concatenate([close, distant]))
+    common = np.bincount(labels, linked) >= _COMMON * np.bincount(labels)
+    pairs = np.concatenate([close, distant[common[labels[distant]].all(axis=1)]])
+    return [(photos[one], photos[other]) for one, other in np.unique(np.sort(pairs), axis=0)]
 
 
 def _spectra(photos: Sequence[Photo]) -> Floats:
@@ -87,15 +97,14 @@ def _blocks(rows: Indices, labels: Indices, spectra: Floats, most: int) -> Itera
     yield from _blocks(rows[~first], labels, spectra, most)
 
 
-def _pairs(spectra: Floats) -> Indices:
+def _pairs(spectra: Floats) -> tuple[Indices, Indices]:
+    """The close pairs and the distant ones."""
     count = len(spectra)
     distances = _distances(spectra)
-    most = min(_NEIGHBOURS, count - 1)
-    if not most:
-        return np.empty((0, 2), np.int64)
+    most = max(1, min(_NEIGHBOURS, count - 1))
     neighbours = np.argpartition(distances, most - 1, axis=1)[:, :most]
     near = np.take_along_axis(distances, neighbours, axis=1)
-    alike = near <= _COPY
+    close, distant = near <= _COPY, np.zeros_like(near, bool)
     rank = min(_NEIGHBOURS, count // 2)
     if rank >= 6:
         ordered = np.sort(near, axis=1)
@@ -104,9 +113,16 @@ def _pairs(spectra: Floats) -> Indices:
         # Strangers within a distance grow in number as this power of it.
         growth = np.median(np.log(far / ordered[:, rank // 3 - 1]))
         dimension = np.log(rank / (rank // 3)) / max(growth, 1e-3)
-        alike |= ratio <= min(_DISTANT_RATIO, (_BY_CHANCE / rank) ** (1 / dimension))
-        alike |= (near <= _CLOSE) & (ratio <= _CLOSE_RATIO)
-    return np.sort(np.stack([np.nonzero(alike)[0], neighbours[alike]], axis=1), axis=1)
+        close |= (near <= _CLOSE) & (ratio <= _CLOSE_RATIO)
+        for most_ratio, by_chance in _DISTANT:
+            distant = ratio <= min(most_ratio, (by_chance / rank) ** (1 / dimension))
+            if (close | distant).any(axis=1).mean() < 0.5:
+                break
+
+    def listed(found: NDArray[np.bool_]) -> Indices:
+        return np.stack([np.nonzero(found)[0], neighbours[found]], axis=1)
+
+    return listed(close), listed(distant)
 
 
 def _distances(spectra: Floats) -> Floats:

@@ -15,6 +15,8 @@ from neverreal_training.data.wording import counted, naming
 Link = tuple[Hashable, Hashable]
 Unit = list[Photo]
 
+# Folders of one name under several classes are patients, or sources. Two may be indoor and outdoor.
+_SHARED_GROUPS = 3
 _ADVICE = "If file names tell the specimen, give --group-by, or put each in a folder of its own."
 
 
@@ -95,14 +97,15 @@ def _families(units: Sequence[Unit], labels: Collection[str]) -> list[list[Unit]
 
 
 def _with_few_groups(photos: Sequence[Photo], suspects: set[str], enough: int) -> set[str]:
-    """A class with two or three patients is still split by patient if they are among many."""
+    """Classes that share groups count them together."""
     if not suspects:
         return set()
     units = clusters(photos, [(p.identity.picture, p.group) for p in photos if p.group])
     few = set()
     for family in _families(units, {photo.label for photo in photos}):
         counts = Counter(label for unit in family for label in {photo.label for photo in unit})
-        few |= {label for label, count in counts.items() if count < 2 or len(family) < enough}
+        least = min(enough, _SHARED_GROUPS) if len(counts) > 1 else enough
+        few |= {label for label, count in counts.items() if count < 2 or len(family) < least}
     return few & suspects
 
 

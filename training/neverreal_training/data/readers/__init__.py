@@ -1,7 +1,7 @@
 """The ways that people keep labelled images. A new one is a file here and a row of `READERS`."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -31,7 +31,7 @@ def read_layout(given: Given) -> Layout:
 
 
 @contextmanager
-def opened(path: Path, options: DataOptions) -> Iterator[Given]:
+def opened(path: Path, options: DataOptions, classes: Sequence[str] = ()) -> Iterator[Given]:
     remove_abandoned()
     with ExitStack() as stack:
         scratch = functools.cache(lambda: stack.enter_context(scratch_folder()))
@@ -39,10 +39,12 @@ def opened(path: Path, options: DataOptions) -> Iterator[Given]:
             raise NeverrealError(f"{path} is a workbook: save its sheet as CSV, and give that.")
         if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES:
             table = path.parent.resolve() / path.name
-            yield Given(table.parent, table, options, scratch)
+            yield Given(table.parent, table, options, scratch, classes=classes)
         else:
             folder = stack.enter_context(as_folder(path)).resolve()
-            yield Given(folder, None, options, scratch, is_archive=not path.is_dir())
+            yield Given(
+                folder, None, options, scratch, is_archive=not path.is_dir(), classes=classes
+            )
 
 
 def named_files(path: Path, options: DataOptions) -> list[Path]:

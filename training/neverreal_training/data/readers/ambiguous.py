@@ -53,15 +53,10 @@ def _are_splits(classes: Classes) -> bool:
 
 def _are_shards(classes: Classes) -> bool:
     if all(re.fullmatch(r"[0-9]{5}", name) for name in classes):
-        # Traffic signs are classes named 00000 to 00042. A shard is named after its files.
-        return all(int(name) % 1000 == 0 and name[0] == "0" for name in sorted(classes)[:2]) or (
-            all(
-                re.fullmatch(rf"img{name}\d{{3}}", file.stem)
-                for name, folder in classes.items()
-                for file in folder.files
-            )
-            and all(folder.files for folder in classes.values())
-        )
+        # Traffic signs are classes named 00000 to 00042; these are StyleGAN's and FFHQ's ways.
+        files = (file for folder in classes.values() for file in folder.all_files())
+        by_thousands = "00000" in classes and all(name.endswith("000") for name in classes)
+        return by_thousands or all(re.fullmatch(r"img\d{8}", file.stem) for file in files)
     return all(map(_SHARD.fullmatch, classes)) or (
         all(map(_PART.fullmatch, classes)) and _hold_the_same_folders(classes)
     )

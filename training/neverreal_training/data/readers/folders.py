@@ -29,7 +29,7 @@ ClassFolder = tuple[Split, str, Folder]
 def read_folders(given: Given) -> Layout:
     split_of = split_hinted if _hints_at_splits(given.top) else split_named
     classes, empty = class_folders(given.top, split_of)
-    refuse_unlikely_classes({name: folder for _, name, folder in classes})
+    refuse_unlikely_classes({name: f for _, name, f in classes if not given.expects(f)})
     return layout_of(given, classes, empty)
 
 

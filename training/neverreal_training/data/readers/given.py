@@ -1,10 +1,12 @@
 """DATA, opened for the readers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from neverreal.labels import find_label
+from neverreal_training.data.entries import spelled
 from neverreal_training.data.options import DataOptions
 from neverreal_training.data.walk import Exclusions, Folder, walk
 
@@ -16,6 +18,7 @@ class Given:
     options: DataOptions
     scratch: Callable[[], Path]  # a temporary folder, which lasts while the images are read
     is_archive: bool = False
+    classes: Sequence[str] = ()  # those that the caller expects, if it knows
 
     @cached_property
     def exclusions(self) -> Exclusions:
@@ -30,8 +33,14 @@ class Given:
         """The tree inside any wrapping folders."""
         top = self.tree
         while len(top.folders) == 1 and top.folders[0].folders:
-            top = top.folders[0]
+            inner = top.folders[0]
+            if self.expects(inner) and not any(map(self.expects, inner.folders)):
+                break
+            top = inner
         return top
+
+    def expects(self, folder: Folder) -> bool:
+        return find_label(spelled(folder.path.name), self.classes) is not None
 
     @property
     def names_columns(self) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections import Counter
 from pathlib import Path
 
 from neverreal.errors import NeverrealError
@@ -18,6 +19,7 @@ from neverreal_training.data.wording import naming, some
 _ROBOFLOW = "_classes.csv"
 _DECLARED = re.compile(rf"metadata\.(csv|tsv|jsonl|parquet)|{_ROBOFLOW}", re.IGNORECASE)
 _MOST_TRIED = 12
+_RELATED = 0.8
 
 
 def read_table_folder(given: Given) -> Layout | None:
@@ -49,15 +51,36 @@ def read_table_folder(given: Given) -> Layout | None:
         except NoSuchColumn:
             return by_folders
         return by_folders if _says_no_more(by_tables, by_folders) else by_tables
-    for path in [path for path in others if given.top.path.is_relative_to(path.parent)][
-        :_MOST_TRIED
-    ]:
-        with contextlib.suppress(NeverrealError):
-            if not _same_classes(_read([path], given, guess=False), by_folders):
-                sentence = "The folders are taken as the classes, but a table gives other labels"
-                advice = "To use those, give the table as DATA."
-                by_folders.warnings.append(naming(sentence, [shown(path, given.root)], advice))
+    beside = [path for path in others if given.top.path.is_relative_to(path.parent)]
+    for path in beside[:_MOST_TRIED]:
+        try:
+            by_table = _read([path], given, guess=False)
+        except NeverrealError:
+            continue
+        pairs = _label_pairs(by_table, by_folders)
+        if len({folder for _, folder in pairs}) == 1 < len(pairs):  # one folder holds them all
+            return _read(_about_images(others, given), given, guess=True)
+        if not _same_classes(by_table, by_folders):
+            by_folders.warnings.append(_disagreement(shown(path, given.root), pairs))
     return by_folders
+
+
+def _label_pairs(by_tables: Layout, by_folders: Layout) -> Counter[tuple[str, str | None]]:
+    folder_of = {entry.name: entry.label for entry in by_folders.entries}
+    return Counter((entry.label, folder_of.get(entry.name)) for entry in by_tables.entries)
+
+
+def _disagreement(table: str, pairs: Counter[tuple[str, str | None]]) -> str:
+    """Finer, coarser or a few corrected labels get a warning; unrelated ones are refused."""
+    rising = pairs.most_common()[::-1]
+    agreeing = max(sum({pair[side]: n for pair, n in rising}.values()) for side in (0, 1))
+    if agreeing < _RELATED * pairs.total():
+        raise NeverrealError(
+            f"Cannot tell whether the folders or {table} give the classes: give the table as "
+            "DATA, or leave it out with --exclude."
+        )
+    sentence = "The folders are taken as the classes, but a table gives other labels"
+    return naming(sentence, [table], "To use those, give the table as DATA.")
 
 
 def _read(paths: list[Path], given: Given, guess: bool) -> Layout:
@@ -104,8 +127,7 @@ def _about_images(paths: list[Path], given: Given) -> list[Path]:
 
 
 def _same_classes(by_tables: Layout, by_folders: Layout) -> bool:
-    folder_of = {entry.name: entry.label for entry in by_folders.entries}
-    pairs = {(entry.label, folder_of.get(entry.name)) for entry in by_tables.entries}
+    pairs = _label_pairs(by_tables, by_folders)
     return len(pairs) == len({label for label, _ in pairs}) == len({label for _, label in pairs})
 
 

@@ -103,7 +103,7 @@ def _entries(table: Table, given: Given, guess: bool, left_out: LeftOut) -> list
         elif splits and split is None:
             left_out["whose split is not train, val or test"].append(name)
         elif (stored, label, split) in entries:
-            left_out["that repeat an earlier one"].append(name)
+            left_out["that another repeats"].append(name)
         else:
             group = group_key(groups[row]) or None if groups else _subfolder(name, label)
             entries[stored, label, split] = Entry(name, stored, label, split or "train", group)

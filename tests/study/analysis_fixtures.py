@@ -1,5 +1,7 @@
 """Made-up data sets and runs, for testing the analysis without training anything."""
 
+from collections import namedtuple
+
 import numpy as np
 import torch
 from PIL import Image
@@ -9,8 +11,11 @@ from neverreal_training.metrics.data_checks import check_data
 from neverreal_training.metrics.generators import score_generator
 from neverreal_training.recipes import RECIPES
 from neverreal_training.study.assemble import assemble
+from neverreal_training.study.cells import Scorer
 from neverreal_training.study.results import Answers, Setup
+from neverreal_training.study.trials import Trials
 
+Made = namedtuple("Made", "results records scorer")
 CPU = torch.device("cpu")
 METRICS = RECIPES["smoke"].metrics
 
@@ -62,4 +67,6 @@ def made_up_study(dataset, errors, fakes, seeds=(0, 1, 2), protocol="matched", *
     )
     recipe = {"name": "made-up", "method": "Nothing was trained."}
     described = Setup(recipe=recipe, protocol=protocol, seeds=list(seeds), **setup)
-    return assemble(described, dataset, runs, [record], check_data(dataset, "test", CPU)), [record]
+    scorer = Scorer.of(Trials.of(dataset, "test", seeds[0], len(seeds)), runs, described.margin)
+    results = assemble(described, scorer, [record.scores], check_data(dataset, "test", CPU))
+    return Made(results, [record], scorer)

@@ -12,7 +12,7 @@ from neverreal_training.metrics.generators import (
     score_generator,
     share_covered,
 )
-from neverreal_training.metrics.probe import probe_predictions
+from neverreal_training.metrics.probe import ProbeRecipe, probe_predictions
 from tests.study.analysis_fixtures import CPU, METRICS, textures
 
 
@@ -33,7 +33,10 @@ def test_stored_features_serve_the_probe_and_the_metrics(tiny_dataset, tmp_path)
     described.save(tmp_path / "features.npz")
     features = Features.load(tmp_path / "features.npz")
     probe = probe_predictions(
-        features.train[seen], tiny_dataset.train.labels[seen], features.scored
+        (features.train[seen], tiny_dataset.train.labels[seen]),
+        None,
+        features.scored,
+        ProbeRecipe(),
     )
     assert np.mean(probe == tiny_dataset.test.labels) >= 0.8
     good, bad = (

@@ -44,8 +44,8 @@ def test_first_of_each_matches_the_counts():
 def test_matched_has_a_generator_for_each_size_and_seed():
     jobs = plan("matched")
     assert kinds(jobs) == {
-        **{"generator": 15, "classifier": 45, "scores": 15, "probe": 15},
-        **{"features": 1, "checks": 1},
+        **{"generator": 15, "classifier": 45, "scores": 15, "probe": 45},
+        **{"features": 1, "fake_features": 15, "checks": 1},
     }
     for job in jobs:
         if job.kind == "classifier":

@@ -39,7 +39,7 @@ def study(dataset):
 
 
 def test_results_hold_the_known_numbers(study):
-    results, _ = study
+    results = study.results
     assert results.cell(10, "synthetic").runs == [0.6] * 3
     assert np.trace(results.cell(10, "real").confusion) == 3 * 320
     assert [(c.difference, c.verdict) for c in results.comparisons if c.arm == "synthetic"] == [
@@ -61,7 +61,7 @@ def test_results_hold_the_known_numbers(study):
 
 
 def test_results_say_what_they_lack(study):
-    results, _ = study
+    results = study.results
     assert results.missing_metrics == ["kid", "precision", "recall", "probe"]
     said = " ".join(results.warnings + results.notes)
     for phrase in ("these specimens only", "lack kid, precision", "gives all it has"):
@@ -70,14 +70,14 @@ def test_results_say_what_they_lack(study):
 
 
 def test_files_round_trip_and_a_newer_format_is_refused(study, tmp_path):
-    results, records = study
+    results, records, scorer = study
     assert GeneratorRecord.model_validate_json(records[0].model_dump_json()) == records[0]
-    write_outputs(tmp_path, results, records)
+    write_outputs(tmp_path, results, records, scorer)
     path = tmp_path / "results.json"
     assert read_results(path) == results
     rows = list(csv.DictReader((tmp_path / "results.csv").read_text().splitlines()))
     assert [float(row["accuracy"]) for row in rows] == [a for c in results.cells for a in c.runs]
-    path.write_text(json.dumps({"format": 2}))
+    path.write_text(json.dumps({"format": 3}))
     with pytest.raises(NeverrealError, match="upgrade"):
         read_results(path)
     path.write_text("{")
@@ -86,7 +86,7 @@ def test_files_round_trip_and_a_newer_format_is_refused(study, tmp_path):
 
 
 def test_the_page_is_whole_and_names_stay_text(study):
-    page = render_page(*study)
+    page = render_page(*study[:2])
     assert "<script" not in page
     assert "&lt;script&gt;alert(1)&lt;/script&gt; [/bold] {{ 7 * 7 }}" in page
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page))
@@ -94,13 +94,13 @@ def test_the_page_is_whole_and_names_stay_text(study):
         assert phrase in page
     terminal = io.StringIO()
     print_results(study[0], Console(file=terminal, width=80, color_system=None))
-    assert "−20.00" in terminal.getvalue()
+    assert "−20.0" in terminal.getvalue()
     assert "[/bold]" in terminal.getvalue()
     assert "\x1b" not in terminal.getvalue()
 
 
 def test_a_replay_is_reported_first_whatever_it_scores(small):
-    results, _ = made_up_study(small, {30: (5, 0, 0)}, small.train)
+    results = made_up_study(small, {30: (5, 0, 0)}, small.train).results
     assert results.answer.startswith("The generator mostly memorises at 30 per class")
     assert "copies" in results.warnings[0]
 
@@ -110,20 +110,20 @@ def test_an_audit_notices_a_minority_of_test_images_among_the_fakes(small):
     pixels = new.pixels.copy()
     pixels[::4] = small.test.pixels[::4, :, ::-1]
     fakes = Images(pixels, new.labels, new.groups)
-    results, records = made_up_study(small, {30: (5, 0, 0)}, fakes, protocol="audit")
+    results, records, _ = made_up_study(small, {30: (5, 0, 0)}, fakes, protocol="audit")
     assert results.answer.startswith("The fakes include copies of test images")
     page = render_page(results, records)
     assert "cannot know which photographs" in page
     assert "latent space" not in page
     assert "Training curves" not in page
-    innocent, _ = made_up_study(small, {30: (5, 0, 0)}, new, protocol="audit")
+    innocent = made_up_study(small, {30: (5, 0, 0)}, new, protocol="audit").results
     assert "copies" not in " ".join([innocent.answer, *innocent.warnings])
 
 
 def test_an_audit_notices_a_single_test_image(small):
     fakes = textures([30, 30], 3)
     fakes.pixels[0] = small.test.pixels[0]
-    results, _ = made_up_study(small, {30: (5, 0, 0)}, fakes, protocol="audit")
+    results = made_up_study(small, {30: (5, 0, 0)}, fakes, protocol="audit").results
     assert results.generators[0].test_duplicates == 1
     assert "copies of test images" in results.warnings[0]
 
@@ -132,14 +132,14 @@ def test_a_hundred_classes_one_seed_and_a_pretrained_network():
     dataset = dataset_of(textures([2] * 100, 1), textures([1] * 100, 2))
     options = {"network": "resnet18", "pretrained": True, "split": "val", "protocol": "shared"}
     study = made_up_study(dataset, {2: (9, 30, 5)}, textures([2] * 100, 3), seeds=(7,), **options)
-    page = render_page(*study)
+    page = render_page(*study[:2])
     for phrase in ("With one seed", "had seen photographs", "validation split", "taken for"):
         assert phrase in page
     assert len(page) < 500_000
 
 
 def test_the_answer_gives_the_mean_when_no_single_size_settles_it(study):
-    results, _ = study
+    results = study.results
     unsettled = [c.model_copy(update={"verdict": "inconclusive"}) for c in results.comparisons]
     assert answer(results.model_copy(update={"comparisons": unsettled})) == (
         "A classifier trained only on fakes could not be ranked against the photographs at any one "

@@ -207,3 +207,25 @@ def test_a_network_that_cannot_take_the_images_is_refused_before_any_work(datase
     settings = replace(MATCHED, recipe=replace(MATCHED.recipe, classifier=classifier))
     with pytest.raises(NeverrealError, match="inception_v3 cannot train on 32-pixel images"):
         jobs.inspect_machine(Inputs(settings, dataset), "cpu")
+
+
+def test_there_are_never_fewer_fakes_than_photographs(dataset, root, given):
+    settings = replace(MATCHED, recipe=replace(MATCHED.recipe, fakes_per_class=3))
+    do("classifier-synthetic-n8-s0", Inputs(settings, dataset), root)
+    assert counts(given["classifier-synthetic-n8-s0"].sources[0]) == [8] * 3
+
+
+def test_topping_up_gives_fakes_to_the_small_class_alone(dataset, root, given):
+    uneven = replace(dataset, train=dataset.train.take(np.arange(35)))
+    do("classifier-topped_up-n8-s0", Inputs(MATCHED, uneven), root)
+    photographs, second = given["classifier-topped_up-n8-s0"].sources
+    assert (counts(photographs), counts(second)) == ([8, 8, 3], [8, 8, 32])
+    assert np.array_equal(second.pixels[second.labels < 2], photographs.pixels[:16])
+
+
+def test_an_audit_takes_fakes_for_some_classes(dataset, root, given):
+    inputs = Inputs(AUDIT, dataset, as_noise(dataset.test.take(np.arange(20, 30))))
+    planned_arms = {job.arm for job in plan_study(inputs, [8], [0])} - {None}
+    assert planned_arms == {"real", "mixed", "probe", "probe_mixed"}
+    do("classifier-mixed-n8-s0", inputs, root)
+    assert counts(given["classifier-mixed-n8-s0"].sources[1]) == [8, 8, 10]

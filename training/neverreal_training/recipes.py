@@ -6,6 +6,7 @@ from typing import Any, Literal
 from neverreal_training.classifiers.recipe import ClassifierRecipe
 from neverreal_training.generators.families import FAMILIES
 from neverreal_training.generators.family import GeneratorRecipe
+from neverreal_training.metrics.probe import ProbeRecipe
 from neverreal_training.metrics.recipe import MetricsRecipe
 
 
@@ -19,6 +20,7 @@ class Recipe:
     classifier: ClassifierRecipe  # of the study's cells
     served: ClassifierRecipe
     metrics: MetricsRecipe
+    probe: ProbeRecipe
     fakes_bytes: int = 256 * 2**20  # fewer fakes are drawn where they would not fit in this
     caveat: str = ""
 
@@ -42,6 +44,7 @@ _FAST = Recipe(
     seeds=3,
     fakes_per_class=1300,
     metrics=MetricsRecipe(),
+    probe=ProbeRecipe(),
     generator=FAMILIES["scratch"].recipes["fast"],
     classifier=ClassifierRecipe(
         layers=((16, 2), (32, 2), (32, 1), (64, 2), (64, 1)), batch=32, steps=300, lr=2e-3
@@ -63,6 +66,7 @@ _SMOKE = replace(
     caveat="A few steps of tiny networks, for testing the machinery; its figures mean nothing.",
     seeds=1,
     fakes_per_class=32,
+    probe=ProbeRecipe(fakes_per_class=16),
     classifier=_SMOKE_CLASSIFIER,
     served=_SMOKE_CLASSIFIER,
     metrics=MetricsRecipe(feature_size=32, most_checked=60, most_described=60),

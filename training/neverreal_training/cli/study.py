@@ -73,7 +73,19 @@ _what_to_compare = _all_of(
         help="Photographs per class.",
         show_default="what the data allows",
     ),
-    click.option("--seeds", type=int, help="Runs in each cell.", show_default="the recipe's"),
+    click.option(
+        "--seeds",
+        type=int,
+        help="Runs in each cell; with folds, rounds of them.",
+        show_default="the recipe's",
+    ),
+    click.option(
+        "--folds",
+        type=int,
+        metavar="K",
+        help="Cross-validate by group; 0 keeps one split.",
+        show_default="5, if DATA has no test split and a class would get under 20 test images",
+    ),
     click.option(
         "--margin",
         default=Study.margin,

@@ -11,7 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from neverreal_training.study.arms import ARMS
-from neverreal_training.study.results import Cell, Comparison, Results
+from neverreal_training.study.results import Results
+
+Point = tuple[str, int, float, float, float]  # arm, size, estimate, low, high
 
 PHASE_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7")
 STYLE: Any = {
@@ -36,10 +38,9 @@ STYLE: Any = {
 
 @matplotlib.rc_context(STYLE)
 def accuracy_chart(results: Results) -> bytes:
-    figure, axes = _by_size(results, "Accuracy, %")
-    for place, arm in enumerate(ARMS):
-        cells = [cell for cell in results.cells + results.probe if cell.arm == arm]
-        _series(axes, results, arm, cells, [cell.accuracy for cell in cells], place - 1.5)
+    figure, axes = _by_size(results, "Balanced accuracy, %")
+    cells = results.cells + results.probe
+    _series(axes, results, [(cell.arm, cell.size, *cell.balanced()) for cell in cells])
     bottom, top = axes.get_ylim()
     axes.set_ylim(bottom, min(top, 100 + (100 - bottom) * 0.03))
     return _svg(figure)
@@ -50,9 +51,8 @@ def difference_chart(results: Results) -> bytes:
     figure, axes = _by_size(results, "Against photographs, points")
     axes.axhspan(-100 * results.margin, 100 * results.margin, color="#009e73", alpha=0.13, lw=0)
     axes.axhline(0, color=ARMS["real"].colour, lw=1)
-    for place, mean in enumerate(results.mean_over_sizes):
-        found = [comparison for comparison in results.comparisons if comparison.arm == mean.arm]
-        _series(axes, results, mean.arm, found, [c.difference for c in found], place - 0.5)
+    found = results.comparisons
+    _series(axes, results, [(c.arm, c.size, c.difference, c.low, c.high) for c in found])
     return _svg(figure)
 
 
@@ -88,26 +88,16 @@ def _by_size(results: Results, label: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _series(
-    axes: Axes,
-    results: Results,
-    arm: str,
-    intervals: Sequence[Cell | Comparison],
-    values: list[float],
-    offset: float,
-) -> None:
-    places = np.array([results.sizes.index(interval.size) for interval in intervals]) + offset / 7
-    low, high = ([100 * getattr(i, end) for i in intervals] for end in ("low", "high"))
-    axes.vlines(places, low, high, color=ARMS[arm].colour, lw=1.3, alpha=0.55)
-    line = ":" if ARMS[arm].learner == "probe" else "-"
-    axes.plot(
-        places,
-        100 * np.array(values),
-        ARMS[arm].marker + line,
-        color=ARMS[arm].colour,
-        lw=1.4,
-        ms=4.5,
-    )
+def _series(axes: Axes, results: Results, points: Sequence[Point]) -> None:
+    arms = [arm for arm in ARMS.values() if any(point[0] == arm.name for point in points)]
+    for place, arm in enumerate(arms):
+        own = [point for point in points if point[0] == arm.name]
+        places = np.array([results.sizes.index(point[1]) for point in own])
+        shifted = places + (place - (len(arms) - 1) / 2) / 7
+        values, low, high = 100 * np.array([point[2:] for point in own]).T
+        axes.vlines(shifted, low, high, color=arm.colour, lw=1.3, alpha=0.55)
+        line = ":" if arm.learner == "probe" else "-"
+        axes.plot(shifted, values, arm.marker + line, color=arm.colour, lw=1.4, ms=4.5)
 
 
 def _svg(figure: Figure) -> bytes:

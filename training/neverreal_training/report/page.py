@@ -12,6 +12,7 @@ from neverreal_training.metrics.recipe import MetricsRecipe
 from neverreal_training.metrics.records import COPY_QUANTILE, TWIN_QUANTILE, GeneratorRecord
 from neverreal_training.metrics.samples import SPLIT_NAMES
 from neverreal_training.report import charts, html, tables
+from neverreal_training.report.files import Copy, Missed
 from neverreal_training.study.arms import ARMS
 from neverreal_training.study.results import Results
 
@@ -23,7 +24,13 @@ YARDSTICKS = {
 }
 
 
-def render_page(results: Results, generators: Sequence[GeneratorRecord]) -> str:
+def render_page(
+    results: Results,
+    generators: Sequence[GeneratorRecord],
+    missed: Sequence[Missed] = (),
+    copies: Sequence[Copy] = (),
+    provisional: bool = False,
+) -> str:
     side = results.dataset.image_size
     environment = html.environment()
     environment.filters |= {
@@ -38,7 +45,10 @@ def render_page(results: Results, generators: Sequence[GeneratorRecord]) -> str:
         split=SPLIT_NAMES[results.split],
         alarming=any(alarms.memorises(g) or alarms.copies_test(g) for g in results.generators),
         sections=tables.sections(results),
-        largest=[cell for cell in results.cells + results.probe if cell.size == results.sizes[-1]],
+        largest=tables.largest(results),
+        missed=missed,
+        copies=copies,
+        provisional=provisional,
         accuracy_chart=charts.accuracy_chart(results),
         difference_chart=charts.difference_chart(results),
         shown=records[-1],

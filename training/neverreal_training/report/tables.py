@@ -16,12 +16,12 @@ class Row:
 def sections(results: Results) -> list[list[Row]]:
     """One section of rows per size, then one for the mean over sizes."""
     compared: dict[tuple[int, str], Difference] = {
-        (comparison.size, comparison.arm): comparison for comparison in results.comparisons
+        (found.size, found.arm): found for found in results.comparisons + results.probe_comparisons
     }
     found = [
         [
             Row(f"{size:,}", cell.arm, cell, compared.get((size, cell.arm)))
-            for cell in results.cells + results.probe
+            for cell in results.all_cells
             if cell.size == size
         ]
         for size in results.sizes
@@ -31,9 +31,13 @@ def sections(results: Results) -> list[list[Row]]:
     return found
 
 
-def percent(fraction: float) -> str:
-    return f"{fraction * 100:.2f}"
+def largest(results: Results) -> list[Cell]:
+    return [cell for cell in results.all_cells if cell.size == results.sizes[-1]]
 
 
-def points(fraction: float) -> str:
-    return f"{fraction * 100:+z.2f}".replace("-", "−")
+def percent(fraction: float, digits: int = 2) -> str:
+    return f"{fraction * 100:.{digits}f}"
+
+
+def points(fraction: float, digits: int = 2) -> str:
+    return f"{fraction * 100:+z.{digits}f}".replace("-", "−")

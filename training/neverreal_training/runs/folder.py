@@ -31,7 +31,15 @@ _JOBS = "jobs"
 _STATE = "run.json"
 _DEFINITIONS = "jobs.json"
 _SUPERSEDED = "superseded"
-_OUTPUTS = (MODEL, "results.json", "results.csv", "report.html", "predictions.csv", "split.csv")
+_OUTPUTS = (
+    MODEL,
+    "results.json",
+    "results.csv",
+    "report.html",
+    "predictions.csv",
+    "split.csv",
+    "copies.csv",
+)
 
 
 class Definition(BaseModel):
@@ -104,7 +112,7 @@ class RunFolder:
                 )
             self.state.settings[name] = wanted
 
-    def require_growth(self, sizes: Sequence[int], seeds: Sequence[int]) -> None:
+    def require_growth(self, sizes: Sequence[int], seeds: Sequence[int], folds: int) -> None:
         """Results are only ever replaced by results that include them."""
         if not set(self.state.sizes) <= set(sizes):
             both = ",".join(map(str, sorted({*self.state.sizes, *sizes})))
@@ -115,7 +123,7 @@ class RunFolder:
         if len(seeds) < len(self.state.seeds):
             raise NeverrealError(
                 f"{self.path} holds results of seeds that this run would drop: "
-                f"give --seeds {len(self.state.seeds)} or more, or another --out."
+                f"give --seeds {len(self.state.seeds) // (folds or 1)} or more, or another --out."
             )
 
     def adopt(self, jobs: Sequence[Job]) -> str | None:

@@ -1,12 +1,13 @@
 """What every job of a run shares, and what tells one job from another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from neverreal_training.data.dataset import Dataset, Images
 from neverreal_training.metrics.samples import ScoredSplit
 from neverreal_training.recipes import Recipe
 from neverreal_training.runs.job import Job
 from neverreal_training.study.results import Protocol
+from neverreal_training.study.trials import Trials
 
 RECORD = "record.json"  # in a job's folder
 
@@ -28,6 +29,10 @@ class Inputs:
     settings: Settings
     dataset: Dataset
     synthetic: Images | None = None  # the images under audit
+    trials: Trials | None = None  # of a study
+
+    def in_fold(self, seed: int) -> "Inputs":
+        return replace(self, dataset=self.trials.dataset_of(seed)) if self.trials else self
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,10 +40,13 @@ class StudyJob(Job):
     per_class: int | None = None  # photographs; None is all of them
     seed: int | None = None
     arm: str | None = None
+    folded: bool = False  # it sees its seed's fold in place of the data set's own splits
 
     @property
     def name(self) -> str:
-        arm = self.arm != self.kind and self.arm
+        arm = self.arm and self.arm.removeprefix(self.kind).lstrip("_")
         size = self.per_class and f"n{self.per_class}"
         seed = self.seed is not None and f"s{self.seed}"
-        return "-".join(part for part in (self.kind, arm, size, seed) if part)
+        return "-".join(
+            part for part in (self.kind, arm, size, seed, self.folded and "fold") if part
+        )

@@ -36,8 +36,8 @@ PROTOCOLS = {
 
 
 def answer(results: Results) -> str:
-    """Copying comes first, because it changes what the scores mean."""
-    sentences = []
+    """Failure and copying come first, because they change what the comparisons mean."""
+    sentences = [failed] if (failed := failure(results, results.sizes[-1])) else []
     if any(map(alarms.copies_test, results.generators)):
         sentences.append(
             f"The fakes include copies of {SPLIT_NAMES[results.split]} images, so the scores of "
@@ -48,14 +48,33 @@ def answer(results: Results) -> str:
             f"The generator mostly memorises{_where(results, memorising)}: its fakes are largely "
             "copies of its photographs, so their scores are not evidence about new images."
         )
+    if not any(cell.arm == "synthetic" for cell in results.cells):
+        return " ".join([*sentences, "Some classes have no fakes, so no arm has fakes alone."])
     outcome = _outcomes(results, "synthetic", SYNTHETIC_OUTCOMES)
     sentences.append(f"A classifier trained only on fakes {outcome}.")
     return " ".join(sentences + _on_average(results, "synthetic", SYNTHETIC_OUTCOMES))
 
 
+def failure(results: Results, size: int) -> str | None:
+    cells = [cell for cell in results.all_cells if cell.size == size]
+    if not (failed := [cell.arm for cell in cells if cell.failed]):
+        return None
+    data = results.dataset
+    arms = f"The {listed(failed)} arm{'s' * (len(failed) > 1)}"
+    return (
+        f"{'Every arm' if len(failed) == len(cells) else arms} failed at {size:,} per class, doing "
+        "no better than always answering the majority class, which scores "
+        f"{data.majority_accuracy:.0%}, or {1 / len(data.classes):.0%} balanced."
+    )
+
+
 def mixed_answer(results: Results) -> str:
     outcome = f"Adding fakes to the photographs {_outcomes(results, 'mixed', MIXED_OUTCOMES)}."
-    return " ".join([outcome, *_on_average(results, "mixed", MIXED_OUTCOMES)])
+    sentences = [outcome, *_on_average(results, "mixed", MIXED_OUTCOMES)]
+    if results.rare_classes:
+        outcome = _outcomes(results, "topped_up", MIXED_OUTCOMES)
+        sentences.append(f"Topping up only the rare classes {outcome}.")
+    return " ".join(sentences)
 
 
 def _on_average(results: Results, arm: str, phrases: dict[Verdict, str]) -> list[str]:
@@ -73,11 +92,11 @@ def warnings(results: Results, from_data: Sequence[str], few_groups: Sequence[in
     found = []
     for generator in filter(alarms.copies_test, results.generators):
         rates = _rates(generator.test_copy_rate or 0, generator.test_twin_rate or 0)
-        rates += _duplicates(generator.test_duplicates, generator)
+        rates += _duplicates(generator.test_duplicates)
         found.append(f"The fakes include copies of {split} images: {rates}.")
     if copying := [g for g in results.generators if alarms.copies_training(g)]:
         worst = max(copying, key=lambda generator: generator.copy_rate)
-        rates = _rates(worst.copy_rate, worst.twin_rate) + _duplicates(worst.duplicates, worst)
+        rates = _rates(worst.copy_rate, worst.twin_rate) + _duplicates(worst.duplicates)
         found.append(
             f"The generator copies training photographs{_where(results, copying)}: "
             f"{'at worst, ' if len(copying) > 1 else ''}{rates}."
@@ -85,6 +104,7 @@ def warnings(results: Results, from_data: Sequence[str], few_groups: Sequence[in
     for generator in results.generators:
         name = f"Generator at size {generator.size:,}, seed {generator.seed}"
         found += [f"{name}: {sentence}" for sentence in generator.warnings]
+    found += filter(None, (failure(results, size) for size in results.sizes[:-1]))
     found += [*results.data_checks.warnings, *from_data]
     if few_groups:
         names = _classes(results, few_groups)
@@ -95,8 +115,8 @@ def warnings(results: Results, from_data: Sequence[str], few_groups: Sequence[in
         )
     if len(results.seeds) == 1:
         found.append(
-            f"With one seed, the intervals cover the {split} sample only. They leave out the luck "
-            "of training and of which photographs were drawn: use --seeds 3 or more."
+            f"With one seed there is no verdict: the intervals cover the {split} sample only, and "
+            "leave out the luck of training and of which photographs were drawn. Use --seeds 3."
         )
     if results.pretrained:
         found.append(
@@ -105,7 +125,7 @@ def warnings(results: Results, from_data: Sequence[str], few_groups: Sequence[in
         )
     if results.missing_metrics:
         found.append(
-            f"These results lack {_listed(results.missing_metrics)}, which need at least four "
+            f"These results lack {listed(results.missing_metrics)}, which need at least four "
             f"fakes and {split} images, and the pretrained network timm/{MetricsRecipe.network}, "
             "downloaded from Hugging Face or found in its cache."
         )
@@ -113,7 +133,7 @@ def warnings(results: Results, from_data: Sequence[str], few_groups: Sequence[in
 
 
 def notes(results: Results) -> list[str]:
-    data, split = results.dataset, SPLIT_NAMES[results.split]
+    data = results.dataset
     found = [PROTOCOLS[results.protocol]]
     if results.split == "val":
         found.append(
@@ -122,10 +142,17 @@ def notes(results: Results) -> list[str]:
     if results.network:
         found.append(f"Every arm's classifier is the timm network {results.network}.")
     seeds = f"{len(results.seeds)} seeds and the " if len(results.seeds) > 1 else ""
+    if results.folds:
+        seeds = "luck of training and the "
+        found.append(
+            f"Cross-validated in {results.folds} folds, by group: every photograph was scored by "
+            "classifiers, and fakes, that had not seen it."
+        )
     found.append(
-        f"Intervals are 95% and cover the {seeds}sample of {sum(data.scored):,} {split} images. "
-        f"An arm matches when its whole interval lies within ±{results.margin * 100:g} of the "
-        "real arm, in percentage points. "
+        "Verdicts use balanced accuracy, the mean of the classes' recalls. "
+        f"Intervals are 95% and cover the {seeds}sample of {sum(data.scored):,} scored images. "
+        f"An arm matches when its whole interval lies within ±{results.margin * 100:g} of its "
+        "baseline, in percentage points. "
         "Each verdict stands alone: among many, one in twenty may mislead."
     )
     if short := [label for label, count in enumerate(data.train) if count < results.sizes[-1]]:
@@ -135,8 +162,8 @@ def notes(results: Results) -> list[str]:
         )
     if max(data.scored) > 2 * min(data.scored):
         found.append(
-            "Accuracy counts every image alike and the classes are uneven: always naming the "
-            f"largest would score {max(data.scored) / sum(data.scored):.1%}."
+            "Plain accuracy counts every image alike and the classes are uneven: always naming the "
+            f"largest would score {data.majority_accuracy:.1%}."
         )
     if any(g.feature_side not in (None, MetricsRecipe.feature_size) for g in results.generators):
         found.append(
@@ -150,13 +177,13 @@ def _outcomes(results: Results, arm: str, phrases: dict[Verdict, str]) -> str:
     for comparison in results.comparisons:
         if comparison.arm == arm:
             sizes.setdefault(comparison.verdict, []).append(comparison.size)
-    every = results.sizes
+    every = sorted(size for found in sizes.values() for size in found)
     if len(sizes) == 1 and len(every) > 2:
         (verdict,) = sizes
         which = "any one" if verdict == "inconclusive" else "every"
         return f"{phrases[verdict]} at {which} size, from {every[0]:,} to {every[-1]:,} per class"
     clauses = [
-        f"{phrase} at {_listed(f'{size:,}' for size in sizes[verdict])}"
+        f"{phrase} at {listed(f'{size:,}' for size in sizes[verdict])}"
         for verdict, phrase in phrases.items()
         if verdict in sizes
     ]
@@ -170,7 +197,7 @@ def _where(results: Results, generators: Sequence[GeneratorScores]) -> str:
     if results.protocol != "matched":
         return ""
     sizes = sorted({generator.size for generator in generators})
-    return f" at {_listed(f'{size:,}' for size in sizes)} per class"
+    return f" at {listed(f'{size:,}' for size in sizes)} per class"
 
 
 def _rates(copy_rate: float, twin_rate: float) -> str:
@@ -180,15 +207,15 @@ def _rates(copy_rate: float, twin_rate: float) -> str:
     )
 
 
-def _duplicates(count: int | None, generator: GeneratorScores) -> str:
-    return f"; exact duplicates among {generator.fakes_checked} checked: {count}" if count else ""
+def _duplicates(count: int | None) -> str:
+    return f"; fakes that are the very same picture: {count}" if count else ""
 
 
 def _classes(results: Results, labels: Sequence[int]) -> str:
     names = [results.dataset.classes[label] for label in labels]
-    return _listed(names if len(names) <= 6 else [*names[:5], f"{len(names) - 5} other classes"])
+    return listed(names if len(names) <= 6 else [*names[:5], f"{len(names) - 5} other classes"])
 
 
-def _listed(items: Iterable[str]) -> str:
+def listed(items: Iterable[str]) -> str:
     *first, last = items
     return f"{', '.join(first)} and {last}" if first else last

@@ -45,7 +45,7 @@ def upgrade(folder: RunFolder) -> None:
     if (recipe := options.pop("recipe", None)) is None:
         return
     options |= {"--generator": "scratch", "generator reason": "the run began with it"}
-    options["data rules"] = 1
+    options |= {"data rules": 1, "--folds": 0}
     names = [path.name for path in folder.jobs.glob("*")]
     for name in names:
         kind, *tags = name.split("-")

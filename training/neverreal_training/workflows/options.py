@@ -18,6 +18,7 @@ PROTOCOLS = ("matched", "shared")
 GENERATORS = ("auto", *FAMILIES)
 SPLITS = ("test", "val")
 MOST_SEEDS = 1000
+MOST_FOLDS = 100
 LARGEST_SEED = 2**31 - 1 - MOST_SEEDS
 
 
@@ -85,6 +86,7 @@ class StudyOptions(Options):
     synthetic: str | PathLike[str] | None = None
     sizes: Sequence[int] | None = None  # photographs per class; by default, what the data allows
     seeds: int | None = None  # how many, counting from `seed`; by default, the recipe's
+    folds: int | None = None  # 0 is one split; by default, five where that would be too small
     protocol: Literal["matched", "shared"] | None = None  # by default, the recipe's
     margin: float = 1.0  # in points of accuracy
     split: Literal["test", "val"] = "test"
@@ -99,6 +101,8 @@ class StudyOptions(Options):
                 raise NeverrealError("An audit has a protocol of its own: leave --protocol out.")
         if self.seeds is not None:
             _whole_number("seeds", self.seeds, 1, MOST_SEEDS)
+        if self.folds:
+            _whole_number("folds", self.folds, 2, MOST_FOLDS)
         if self.sizes is not None:
             if not isinstance(self.sizes, Collection) or not len(self.sizes):
                 raise NeverrealError(f"--sizes is a list such as [100, 200], not {self.sizes!r}.")

@@ -48,6 +48,7 @@ def run(
     folder, device = root / job.name, torch.device(placement.device)
     folder.mkdir(parents=True, exist_ok=True)
     resumed = any(folder.iterdir())
+    inputs = inputs.in_fold(job.seed or 0) if job.folded else inputs
     torch.set_num_threads(placement.threads)
     training = TrainContext(
         class_count=len(inputs.dataset.classes),

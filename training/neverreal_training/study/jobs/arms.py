@@ -1,16 +1,24 @@
 """The jobs of the study's arms, and the checks of its data."""
 
-import numpy as np
+import io
 
+import numpy as np
+from numpy.typing import NDArray
+
+from neverreal.files import write_atomically
 from neverreal_training.classifiers.train import train_classifier
-from neverreal_training.data.dataset import Indices
+from neverreal_training.data.dataset import Images, Indices
 from neverreal_training.metrics.data_checks import check_data
-from neverreal_training.metrics.probe import probe_predictions
+from neverreal_training.metrics.features import describe
+from neverreal_training.metrics.leaks import Leaks, find_leaks
+from neverreal_training.metrics.probe import Described, probe_predictions
 from neverreal_training.metrics.records import DataChecks
 from neverreal_training.metrics.samples import balanced_sample
 from neverreal_training.study.arms import ARMS
-from neverreal_training.study.jobs.context import JobContext
+from neverreal_training.study.draws import draw, first_of_each
+from neverreal_training.study.jobs.context import FEATURES, JobContext
 from neverreal_training.study.results import Answers
+from neverreal_training.study.trials import joined
 
 FAKES_JUDGED = 1000
 
@@ -20,6 +28,10 @@ def classifier(context: JobContext) -> Answers:
     photographs = context.photographs() if arm.photographs else None
     fakes = context.fakes() if arm.fakes else None
     sets = [images for images in (photographs, fakes) if images is not None]
+    if photographs and fakes and (classes := context.job.settings.get("fake_classes")):
+        # A class without fakes fills their share of each batch with its photographs.
+        fakes = _of_classes(fakes, np.isin(fakes.labels, classes))
+        sets[1] = joined(fakes, _of_classes(photographs, ~np.isin(photographs.labels, classes)))
     trained = train_classifier(sets, context.settings.recipe.classifier, context.training)
     predictions = trained.probabilities(context.scored().pixels).argmax(1)
     answers = _answers(context, len(photographs or ()), len(fakes or ()), predictions)
@@ -31,17 +43,62 @@ def classifier(context: JobContext) -> Answers:
     return answers
 
 
+def fake_features(context: JobContext) -> None:
+    recipe, synthetic = context.settings.recipe, context.inputs.synthetic
+    if synthetic is None:
+        fakes = context.generator().draw(recipe.probe.fakes_per_class, context.training.seed)
+    else:
+        fakes = synthetic.take(draw(synthetic.labels, recipe.probe.fakes_per_class, seed=0))
+    described = describe(fakes.pixels, recipe.metrics, context.training.device)
+    if described is not None:
+        content = io.BytesIO()
+        np.savez(content, features=described, labels=fakes.labels)
+        write_atomically(context.training.folder / FEATURES, content.getvalue())
+
+
 def probe(context: JobContext) -> Answers | None:
-    if (features := context.features()) is None:
+    """None when the pretrained network could not be had."""
+    arm, features = ARMS[str(context.job.arm)], context.features()
+    fakes = _described_fakes(context) if arm.fakes else None
+    if features is None or (arm.fakes and fakes is None):
         return None
     chosen = context.chosen
-    labels = context.dataset.train.labels[chosen]
-    predictions = probe_predictions(features.train[chosen], labels, features.scored)
-    return _answers(context, len(chosen), 0, predictions)
+    photographs = (features.train[chosen], context.dataset.train.labels[chosen])
+    predictions = probe_predictions(
+        photographs if arm.photographs else None,
+        fakes,
+        features.scored,
+        context.settings.recipe.probe,
+    )
+    return _answers(
+        context, len(chosen) * arm.photographs, len(fakes[1]) if fakes else 0, predictions
+    )
+
+
+def leaks(context: JobContext) -> Leaks:
+    assert context.inputs.synthetic is not None
+    photographs = context.scored().pixels, context.dataset.train.pixels
+    return find_leaks(context.inputs.synthetic.pixels, *photographs)
 
 
 def checks(context: JobContext) -> DataChecks:
     return check_data(context.dataset, context.settings.split, context.training.device)
+
+
+def _of_classes(images: Images, kept: NDArray[np.bool_]) -> Images:
+    return images.take(np.flatnonzero(kept))
+
+
+def _described_fakes(context: JobContext) -> Described | None:
+    path = context.folder_of("fake_features") / FEATURES
+    if not path.exists():
+        return None
+    with np.load(path) as stored:
+        features, labels = stored["features"], stored["labels"]
+    if context.settings.protocol != "shared":
+        return features, labels
+    rows = first_of_each(labels, np.bincount(context.dataset.train.labels[context.chosen]))
+    return features[rows], labels[rows]
 
 
 def _answers(context: JobContext, photographs: int, fakes: int, predictions: Indices) -> Answers:
@@ -55,4 +112,10 @@ def _answers(context: JobContext, photographs: int, fakes: int, predictions: Ind
     )
 
 
-KINDS = {"classifier": classifier, "probe": probe, "checks": checks}
+KINDS = {
+    "classifier": classifier,
+    "fake_features": fake_features,
+    "probe": probe,
+    "leaks": leaks,
+    "checks": checks,
+}

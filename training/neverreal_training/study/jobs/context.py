@@ -54,11 +54,11 @@ class JobContext:
         return TrainedGenerator.load(self.folder_of("generator"), self.training.device)
 
     def all_fakes(self) -> Images:
-        """As many as the recipe says, unless many classes or large images would fill the memory."""
+        """As many as the recipe says, or as fit in its memory, but never fewer than the size."""
         recipe = self.settings.recipe
         one_of_each = self.training.class_count * self.dataset.train.pixels[0].nbytes
-        affordable = max(self.per_class, recipe.fakes_bytes // one_of_each)
-        return self.generator().draw(min(recipe.fakes_per_class, affordable), self.training.seed)
+        affordable = min(recipe.fakes_per_class, recipe.fakes_bytes // one_of_each)
+        return self.generator().draw(max(self.per_class, affordable), self.training.seed)
 
     def fakes(self) -> Images:
         """What the arms with fakes learn from."""

@@ -1,0 +1,74 @@
+"""Reading the records of a study's jobs, and writing what they add up to."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from pydantic import BaseModel
+
+from neverreal.manifest import Manifest
+from neverreal_training.metrics.leaks import Leaks
+from neverreal_training.metrics.records import DataChecks, GeneratorRecord, GeneratorScores
+from neverreal_training.metrics.samples import scored_images
+from neverreal_training.report.files import Copy, path_of
+from neverreal_training.report.write import write_outputs
+from neverreal_training.runs.folder import RunFolder
+from neverreal_training.runs.job import Job
+from neverreal_training.study.arms import ARMS
+from neverreal_training.study.assemble import assemble
+from neverreal_training.study.cells import Scorer
+from neverreal_training.study.inputs import RECORD, Inputs
+from neverreal_training.study.results import Answers, Results, Setup
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+class Findings(NamedTuple):
+    results: Results
+    copies: list[Copy]
+
+
+def write_findings(
+    folder: RunFolder,
+    setup: Setup,
+    inputs: Inputs,
+    jobs: Sequence[Job],
+    model: Manifest | None = None,
+    provisional: bool = False,
+) -> Findings:
+    def records(shape: type[Record], *kinds: str) -> list[Record]:
+        paths: list[Path] = [folder.jobs / job.name / RECORD for job in jobs if job.kind in kinds]
+        # A probe leaves no record when its pretrained network cannot be had.
+        return [shape.model_validate_json(path.read_bytes()) for path in paths if path.exists()]
+
+    assert inputs.trials is not None
+    answers = records(Answers, *{arm.learner for arm in ARMS.values()})
+    scorer = Scorer.of(inputs.trials, answers, setup.margin)
+    generators, (checks,) = records(GeneratorRecord, "scores"), records(DataChecks, "checks")
+    copies = []
+    for leaks in records(Leaks, "leaks"):
+        copies = _named(leaks, inputs, folded=bool(setup.folds))
+        _count(copies, generators[0].scores)
+    results = assemble(setup, scorer, [record.scores for record in generators], checks, model)
+    write_outputs(folder.path, results, generators, scorer, copies, provisional)
+    return Findings(results, copies)
+
+
+def _named(leaks: Leaks, inputs: Inputs, folded: bool) -> list[Copy]:
+    assert inputs.synthetic is not None
+    scored, train = scored_images(inputs.dataset, inputs.settings.split), inputs.dataset.train
+    return [
+        Copy(
+            path_of(inputs.synthetic, fake),
+            path_of(scored, row) if row < len(scored) else path_of(train, row - len(scored)),
+            scored=folded or row < len(scored),
+        )
+        for fake, row in leaks.pairs
+    ]
+
+
+def _count(copies: Sequence[Copy], scores: GeneratorScores) -> None:
+    """The copy check reads a sample of the fakes; these counts are of them all."""
+    scored = sum(copy.scored for copy in copies)
+    scores.test_duplicates = max(scored, scores.test_duplicates or 0)
+    scores.duplicates = max(len(copies) - scored, scores.duplicates)

@@ -65,11 +65,10 @@ def accuracy_interval(
     right, wrong = effective * accuracy, effective * (1 - accuracy)
     low = betaincinv(right, wrong + 1, TAIL) if right else 0.0
     high = betaincinv(right + 1, wrong, 1 - TAIL) if wrong > 1e-9 else 1.0
-    seeds = _training_margin(scores, sample, folds)
     return Interval(
         accuracy,
-        max(0.0, accuracy - float(np.hypot(accuracy - low, seeds))),
-        min(1.0, accuracy + float(np.hypot(high - accuracy, seeds))),
+        max(0.0, accuracy - _margin(accuracy - low, scores, sample, folds)),
+        min(1.0, accuracy + _margin(high - accuracy, scores, sample, folds)),
     )
 
 
@@ -107,7 +106,7 @@ def difference_interval(
         _sign_test_margin(paired.mean(0), sample),
     )
     difference = float((paired * sample.weights).mean())
-    margin = float(np.hypot(sampling, _training_margin(paired, sample, folds)))
+    margin = _margin(sampling, paired, sample, folds)
     return Interval(difference, max(-1.0, difference - margin), min(1.0, difference + margin))
 
 
@@ -142,20 +141,25 @@ def _unseen(sample: _Sample) -> float:
     return float(2 * noise / len(sample.units) ** 2)
 
 
-def _training_margin(scores: Values, sample: _Sample, folds: Indices | None) -> float:
-    """Student's t over the classifiers that were trained."""
+def _margin(sampling: float, scores: Values, sample: _Sample, folds: Indices | None) -> float:
+    """The margin for `sampling`, widened by Student's t over the classifiers that were trained."""
     classifiers = np.arange(len(scores))[:, None]
     if folds is not None:
         classifiers = classifiers * (folds.max() + 1) + folds
     which = np.unique(np.broadcast_to(classifiers, scores.shape), return_inverse=True)[1].ravel()
     count = int(which.max()) + 1
     if count == 1:
-        return 0.0
+        return float(sampling)
     # Against each class's own mean, so that a fold's mix of classes is not taken for luck.
     means = np.bincount(sample.labels, scores.mean(0)) / np.bincount(sample.labels).clip(min=1)
     residuals = (scores - means[sample.labels]) * sample.weights
     offsets = np.bincount(which, residuals.ravel()) * count / scores.size
-    return float(-stdtrit(count - 1, TAIL) * offsets.std(ddof=1) / np.sqrt(count))
+    spread = -stdtrit(count - 1, TAIL) * offsets.std(ddof=1)
+    # Folds share most of their training images, and so their luck: Nadeau and Bengio's correction.
+    overlap = 0 if folds is None else 1 / max(1, folds.max())
+    return float(
+        max(np.hypot(sampling, spread / count**0.5), spread * (1 / count + overlap) ** 0.5)
+    )
 
 
 def _sample_variance(values: Values, sample: _Sample) -> tuple[float, float]:

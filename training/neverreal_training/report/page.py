@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image
 
 from neverreal_training.metrics import alarms
-from neverreal_training.metrics.recipe import MetricsRecipe
 from neverreal_training.metrics.records import COPY_QUANTILE, TWIN_QUANTILE, GeneratorRecord
 from neverreal_training.metrics.samples import SPLIT_NAMES
 from neverreal_training.report import charts, html, tables
@@ -58,7 +57,7 @@ def render_page(
         arms=ARMS,
         phases=charts.phase_colours(records[-1].log),
         yardsticks=YARDSTICKS,
-        feature_network=MetricsRecipe.network,
+        feature_network=records[-1].scores.feature_network,
         copy_quantile=COPY_QUANTILE,
         twin_quantile=TWIN_QUANTILE,
     )

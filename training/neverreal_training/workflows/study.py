@@ -16,7 +16,7 @@ from neverreal_training.runs.progress import say
 from neverreal_training.study.inputs import Inputs
 from neverreal_training.study.model_plan import plan_model
 from neverreal_training.study.plan import plan_study
-from neverreal_training.study.results import Results, Setup
+from neverreal_training.study.results import Results, Setup, read_results
 from neverreal_training.study.trials import Trials
 from neverreal_training.workflows.model import publish
 from neverreal_training.workflows.options import StudyOptions
@@ -84,7 +84,7 @@ def run_study(study: StudyOptions) -> Results:
             pairs = (f"{copy.fake} is {copy.photograph}" for copy in copies)
             session.warn(naming("Fakes that are photographs", pairs, "copies.csv lists them all."))
         say(session.console, f"Report: {page}")
-        return results
+        return read_results(folder.path / "results.json")
 
 
 def _setup(

@@ -51,7 +51,10 @@ class JobContext:
         return self.training.folder.with_name(need.name)
 
     def generator(self) -> TrainedGenerator:
-        return TrainedGenerator.load(self.folder_of("generator"), self.training.device)
+        """The mended one, for a job that waits for the replay check."""
+        mended = any(need.kind == "replay" for need in self.job.needs)
+        folder = self.folder_of("replay" if mended else "generator")
+        return TrainedGenerator.load(folder, self.training.device)
 
     def all_fakes(self) -> Images:
         """As many as the recipe says, or as fit in its memory, but never fewer than the size."""

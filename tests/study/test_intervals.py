@@ -16,7 +16,8 @@ IMAGES = np.arange(1500)
 LABELS = IMAGES // 500
 
 
-@pytest.mark.parametrize("name", [name for name, world in WORLDS.items() if world.seeds > 1])
+# The manual gives the last two worlds as the limits of the method.
+@pytest.mark.parametrize("name", list(WORLDS)[:-2])
 def test_intervals_cover_and_equal_arms_are_rarely_called_different(name):
     rates = simulate(WORLDS[name], studies=150)
     # 150 studies measure a 95% rate to about two points.

@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
 from neverreal_training.engine.context import TrainContext
+from neverreal_training.engine.hub import RESNET, weights_file
+from neverreal_training.recipes import RECIPES
 
 on_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -19,3 +23,12 @@ def make_context(tmp_path):
         )
 
     return make
+
+
+@pytest.fixture
+def guided():
+    """The briefest recipe of the guided family."""
+    if weights_file(RESNET) is None:
+        pytest.skip("the pretrained network cannot be downloaded")
+    smoke = RECIPES["smoke"].with_family("guided").generator
+    return replace(smoke, warm_steps=4, adversarial_steps=2, guide=replace(smoke.guide, steps=2))

@@ -10,6 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from neverreal_training.classifiers.served import train_served_classifier
 from neverreal_training.engine import loop
+from neverreal_training.engine.devices import mixed_precision
 from neverreal_training.generators.trained import train_generator
 from neverreal_training.recipes import RECIPES
 
@@ -35,7 +36,7 @@ def calls(monkeypatch):
 
     def prepare(step, state, lr_scale, capture):
         def run():
-            with Recorder():
+            with Recorder(), mixed_precision(lr_scale.device):
                 return step(lr_scale).detach()
 
         return run
@@ -61,6 +62,11 @@ def test_generator_steps_stay_on_the_device(calls, tiny_dataset, make_context, n
         adversarial_steps=1,
     )
     train_generator(tiny_dataset.train, tiny, make_context())
+    assert host_bound(calls) == []
+
+
+def test_guided_steps_stay_on_the_device(calls, tiny_dataset, make_context, guided):
+    train_generator(tiny_dataset.train, guided, make_context())
     assert host_bound(calls) == []
 
 

@@ -10,9 +10,9 @@ from neverreal.errors import NeverrealError
 from neverreal_training.data.dataset import Images
 from neverreal_training.engine import devices, loop
 from neverreal_training.generators.collapse import collapse_warnings
-from neverreal_training.generators.scratch.mixture import counts_by_variety, fit_prior_by_appearance
+from neverreal_training.generators.mixture import counts_by_variety, fit_prior_by_appearance
+from neverreal_training.generators.prior import Prior
 from neverreal_training.generators.scratch.novelty import widen_prior
-from neverreal_training.generators.scratch.prior import Prior
 from neverreal_training.generators.trained import WEIGHTS, TrainedGenerator, train_generator
 from neverreal_training.recipes import RECIPES
 

@@ -8,11 +8,10 @@ from torch import nn
 
 from neverreal_training.classifiers.train import train_classifier
 from neverreal_training.engine.optimiser import Optimiser, hidden_weights, orthogonalise
-from neverreal_training.generators.layers import ConditionalBatchNorm
+from neverreal_training.generators.layers import CompactCritic, ConditionalBatchNorm
 from neverreal_training.generators.penalty import gradient_penalty
-from neverreal_training.generators.scratch.compact import CompactCritic
+from neverreal_training.generators.prior import Prior
 from neverreal_training.generators.scratch.generator import ScratchGenerator
-from neverreal_training.generators.scratch.prior import Prior
 from neverreal_training.generators.scratch.reference import (
     ConvPool,
     ReferenceCritic,

@@ -25,8 +25,7 @@ class Generator(nn.Module):
 
     def interpolate(self, ends: Tensor, shares: Tensor, labels: Tensor) -> Tensor:
         """Pixels at `shares` (frames, 1) of the way between two rows of noise."""
-        angles = shares * torch.pi / 2  # along an arc, so that the noise stays standard normal
-        return self(ends[0] * angles.cos() + ends[1] * angles.sin(), labels)
+        return self(arc(ends, shares), labels)
 
     def widen(self, label: int, share: float) -> None:
         """Add `share` of the usual spread within a class to this class's prior."""
@@ -73,3 +72,9 @@ class Generator(nn.Module):
     def _noise(self, count: int, seed: int) -> Tensor:
         noise = np.random.default_rng(seed).standard_normal((count, self.noise_size), np.float32)
         return torch.from_numpy(noise).to(self.one_hot.device)
+
+
+def arc(ends: Tensor, shares: Tensor) -> Tensor:
+    """From one row of noise to another, staying standard normal as a straight line would not."""
+    angles = shares * torch.pi / 2
+    return ends[0] * angles.cos() + ends[1] * angles.sin()

@@ -1,13 +1,13 @@
 """A prior and a network together: noise and labels in, pixels out, as it is exported."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from neverreal_training.engine.pixels import to_pixels
 from neverreal_training.generators.base import Generator
-from neverreal_training.generators.layers import ConditionalBatchNorm
+from neverreal_training.generators.layers import ConditionalBatchNorm, measure_norms
+from neverreal_training.generators.prior import Prior
 from neverreal_training.generators.scratch.compact import CompactGenerator
-from neverreal_training.generators.scratch.prior import Prior
 from neverreal_training.generators.scratch.reference import ReferenceGenerator
 
 NETWORKS: dict[str, type[CompactGenerator | ReferenceGenerator]] = {
@@ -55,16 +55,8 @@ class ScratchGenerator(Generator):
     def decode(self, latents: Tensor, labels: Tensor) -> Tensor:
         return to_pixels(self.network(latents, self.one_hot[labels]))
 
-    @torch.no_grad()
     def calibrate(self, batches: int) -> None:
         """Measure the batch norm statistics of these weights on this prior."""
-        for layer in self.modules():
-            if isinstance(layer, nn.BatchNorm2d):
-                layer.reset_running_stats()
-                layer.momentum = None
-        self.train()
         labels = torch.arange(self.class_count, device=self.one_hot.device)
         labels = labels.repeat(-(-128 // self.class_count))
-        for _ in range(batches):
-            self.decode(self.prior.sample(labels), labels)
-        self.eval()
+        measure_norms(self, lambda: self.decode(self.prior.sample(labels), labels), batches)

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 
 from neverreal_training.engine.batches import ClassBalancedPool
 from neverreal_training.engine.optimiser import Optimiser, hidden_weights
+from neverreal_training.generators.layers import CompactCritic
 from neverreal_training.generators.penalty import gradient_penalty
-from neverreal_training.generators.scratch.compact import CompactCritic, Encoder
+from neverreal_training.generators.scratch.compact import Encoder
 from neverreal_training.generators.scratch.generator import ScratchGenerator
 from neverreal_training.generators.scratch.losses import ReconstructionLoss, feature_distance
 from neverreal_training.generators.scratch.recipe import ScratchRecipe

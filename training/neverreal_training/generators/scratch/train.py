@@ -9,12 +9,12 @@ from neverreal_training.engine.batches import ClassBalancedPool
 from neverreal_training.engine.context import TrainContext
 from neverreal_training.engine.loop import Phase, ramp_and_decay, reseed, run_phases
 from neverreal_training.engine.pixels import to_signed
-from neverreal_training.generators.scratch.generator import ScratchGenerator
-from neverreal_training.generators.scratch.mixture import (
+from neverreal_training.generators.mixture import (
     counts_by_variety,
     fit_prior,
     fit_prior_by_appearance,
 )
+from neverreal_training.generators.scratch.generator import ScratchGenerator
 from neverreal_training.generators.scratch.novelty import widen_prior
 from neverreal_training.generators.scratch.recipe import ScratchRecipe
 from neverreal_training.generators.scratch.steps import ADVERSARIAL_LOSSES, WARM_LOSSES, GanSteps

@@ -13,7 +13,7 @@ from torch import Tensor
 from neverreal_training.data.dataset import Images
 from neverreal_training.engine.pixels import shrunk
 from neverreal_training.generators.collapse import spread
-from neverreal_training.generators.scratch.prior import Prior
+from neverreal_training.generators.prior import Prior
 
 MOST_COMPONENTS = 128
 FEWEST_PHOTOGRAPHS = 12  # to a component; fewer would sharpen the fakes by replaying them

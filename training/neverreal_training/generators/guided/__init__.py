@@ -1,0 +1,1 @@
+"""The `guided` family: it also learns through pretrained features and a classifier."""

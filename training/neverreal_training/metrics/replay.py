@@ -30,8 +30,9 @@ class ReplayDetector:
         self.index = AlignedIndex(self.pixels)
 
     def in_pixels(self, fakes: Pixels) -> Ratios:
-        distances, rows = (found[:, 0] for found in self.index.nearest(fakes))
-        matched, positions = np.unique(rows, return_inverse=True)
+        distances, rows = self.index.nearest(fakes)
+        distances = distances[:, 0]
+        matched, positions = np.unique(rows[:, 0], return_inverse=True)
         apart = _second(self.index.nearest(self.pixels[matched], leaving_out=matched)[0])
         ratios = distances / np.maximum(apart[positions], SAME_PICTURE)
         return np.where(distances < SAME_PICTURE, 0, ratios)

@@ -206,3 +206,8 @@ def test_labels_that_the_model_lacks_altogether_are_refused(fill, tmp_path):
     data = fill(tmp_path, {"0": ("apple", 1), "1": ("banana", 1)})
     with pytest.raises(NeverrealError, match=r"none of the labels .*\(0, 1\).*apple, banana"):
         run(SHIPPED, data)
+
+
+def test_one_class_of_specimen_folders_is_that_class(fill, tmp_path):
+    data = fill(tmp_path, {"apple/tree 1": ("apple", 2), "apple/tree 2": ("apple", 2)})
+    assert figures(SHIPPED, data)["confusion"][0] == [4, 0, 0]

@@ -56,7 +56,7 @@ def evaluate(
     """Scores the model's default classifier."""
     classifier = model.default_classifier
     size, levels = model.manifest.input_size(classifier), model.manifest.levels
-    found = read_labelled(data, size, progress, options, levels)
+    found = read_labelled(data, size, progress, options, levels, classes=model.classes)
     history = history_of(model.bundle, data, options, found, not (split or found.has_splits))
     scope = choose_images(found, history, split)
     images, rows = found.images, np.flatnonzero(scope.chosen)

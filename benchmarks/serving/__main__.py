@@ -5,13 +5,15 @@ from pathlib import Path
 
 import click
 
-from benchmarks.serving import alone
+from benchmarks.serving import alone, pretrained
 from benchmarks.serving.races import RACES, Races
 from neverreal import load
 
+MEASURES = {pretrained.NAME: pretrained.race, **alone.MEASURES}
+
 
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice([*RACES, *alone.MEASURES]))
+@click.argument("names", nargs=-1, type=click.Choice([*RACES, *MEASURES]))
 @click.option("--model", "folder", type=click.Path(path_type=Path), help="A model folder.")
 @click.option("--seconds", default=3, show_default=True, help="Length of one round of load.")
 def main(names: tuple[str, ...], folder: Path | None, seconds: int) -> None:
@@ -20,11 +22,11 @@ def main(names: tuple[str, ...], folder: Path | None, seconds: int) -> None:
         raise click.ClickException("The load generator is missing: `apt-get install wrk`.")
     model = load(folder, device="cpu")
     races = Races(model, seconds)
-    for name in names or [*RACES, *alone.MEASURES]:
+    for name in names or [*RACES, *MEASURES]:
         if name in RACES:
             races.run(name)
         else:
-            alone.MEASURES[name](model, races.workloads["classify"], seconds)
+            MEASURES[name](model, races.workloads["classify"], seconds)
 
 
 if __name__ == "__main__":

@@ -15,18 +15,18 @@ from neverreal.formats import MAX_COUNT, GenerateRequest
 
 
 def start_up(model: Model, others: load.Workload, seconds: int) -> None:
-    waits, sizes = [], []
+    waits, megabytes = [], []
     for _ in range(3):
         started = time.perf_counter()
         with embedded(model.bundle) as server:
             waits.append(time.perf_counter() - started)
-            sizes.append(server.megabytes())
+            megabytes.append(server.megabytes())
     record("serve_start_up", statistics.median(waits), None, "s", False)
-    record("serve_memory_at_rest", statistics.median(sizes), None, "MB", False)
+    record("serve_memory_at_rest", statistics.median(megabytes), None, "MB", False)
 
 
 def large_upload(model: Model, others: load.Workload, seconds: int) -> None:
-    large = load.Workload(FORM_TYPE, [as_form(photograph(model, 0, (4032, 3024)))])
+    large = load.Workload(FORM_TYPE, [as_form(photograph(model, 0, 4032, 3024))])
     _time_beside_others("classify_12_megapixels", model, "/classify", large, others, seconds)
 
 
@@ -62,8 +62,8 @@ def _time_beside_others(
             done.set()
         calling.result()
     del meanwhile["cpu_ms_per_request"]  # it includes the large requests' work
-    size = len(large.bodies[0])
-    record(name, milliseconds, None, "ms", False, request_bytes=size, small_caller=meanwhile)
+    length = len(large.bodies[0])
+    record(name, milliseconds, None, "ms", False, request_bytes=length, small_caller=meanwhile)
 
 
 MEASURES = {

@@ -1,9 +1,10 @@
 """Load from wrk, and what it measured."""
 
 import json
+import statistics
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from benchmarks.serving.running import Server
@@ -40,6 +41,8 @@ def run(server: Server, path: str, workload: Workload, connections: int, seconds
         cpu_before = server.cpu_seconds()
         output = subprocess.run(command, capture_output=True, check=True, text=True).stdout
         cpu = server.cpu_seconds() - cpu_before
+    # wrk leaves its last requests queued. One more waits behind them, so the next run starts clear.
+    server.request(path, workload.bodies[0], headers)
     summary = json.loads(output.splitlines()[-1])
     if summary["failed"] or not summary["requests"]:
         raise RuntimeError(f"Requests to {path} failed, so there is no figure:\n{output}")
@@ -52,8 +55,8 @@ def run(server: Server, path: str, workload: Workload, connections: int, seconds
 
 
 def measure(server: Server, path: str, workload: Workload, seconds: int) -> dict[int, Run]:
-    """By connections. At 16, the median of three rounds after a warm-up for Java's compiler."""
+    """By connections. At 16, each figure is the median of three rounds, once Java has compiled."""
     run(server, path, workload, CONNECTIONS, seconds * (5 if server.java() else 1))
     rounds = [run(server, path, workload, CONNECTIONS, seconds) for _ in range(_ROUNDS)]
-    median = sorted(rounds, key=lambda each: each.per_second)[_ROUNDS // 2]
+    median = Run(*map(statistics.median, zip(*map(astuple, rounds), strict=True)))
     return {CONNECTIONS: median, 1: run(server, path, workload, 1, seconds)}

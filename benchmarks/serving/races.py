@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import asdict
+from typing import Any
 
 from benchmarks.record import record
 from benchmarks.serving import rivals
@@ -38,12 +39,37 @@ RACES: dict[str, tuple[str, *tuple[Contender, ...]]] = {
 }
 
 
+def record_race(
+    name: str,
+    workload: Workload,
+    ours: dict[int, Run],
+    settings: list[dict[int, Run]],
+    **notes: Any,
+) -> None:
+    """Against the rival's fastest setting: the rate, and the 99th percentile as `…_p99_vs_…`."""
+    rival = max(settings, key=lambda runs: runs[CONNECTIONS].per_second)
+    record(
+        name,
+        ours[CONNECTIONS].per_second,
+        rival[CONNECTIONS].per_second,
+        "requests/s",
+        higher_is_faster=True,
+        cores=available_cores(),
+        mean_request_bytes=sum(map(len, workload.bodies)) // len(workload.bodies),
+        ours_by_connections={count: asdict(run) for count, run in ours.items()},
+        rival_by_connections={count: asdict(run) for count, run in rival.items()},
+        **notes,
+    )
+    tails = ours[CONNECTIONS].p99_ms, rival[CONNECTIONS].p99_ms
+    record(name.replace("_vs_", "_p99_vs_"), *tails, "ms", higher_is_faster=False)
+
+
 class Races:
     def __init__(self, model: Model, seconds: int) -> None:
         self._model = model
         self._seconds = seconds
         self._runs: dict[tuple[Contender, str], dict[int, Run]] = {}
-        classes = model.classes
+        classes = model.generated_classes
         orders = [{"label": classes[seed % len(classes)], "seed": seed} for seed in range(1000)]
         self.workloads = {
             "classify": Workload("image/jpeg", [photograph(model, seed) for seed in range(64)]),
@@ -53,19 +79,7 @@ class Races:
     def run(self, name: str) -> None:
         route, *contenders = RACES[name]
         ours, *settings = (self.measure(contender, route) for contender in contenders)
-        rival = max(settings, key=lambda runs: runs[CONNECTIONS].per_second)
-        bodies = self.workloads[route].bodies
-        record(
-            name,
-            ours[CONNECTIONS].per_second,
-            rival[CONNECTIONS].per_second,
-            "requests/s",
-            higher_is_faster=True,
-            cores=available_cores(),
-            mean_request_bytes=sum(map(len, bodies)) // len(bodies),
-            ours_by_connections={count: asdict(run) for count, run in ours.items()},
-            rival_by_connections={count: asdict(run) for count, run in rival.items()},
-        )
+        record_race(name, self.workloads[route], ours, settings)
 
     def measure(self, contender: Contender, route: str) -> dict[int, Run]:
         """One server runs at a time, and each is measured once for all of its races."""

@@ -36,6 +36,8 @@ def main(backends: tuple[str, ...], count: int, folder: Path | None) -> None:
         RESULTS.parent.mkdir(exist_ok=True)
         RESULTS.with_name(f"soak-{backend}.json").write_text(json.dumps(report, indent=2))
         click.echo(f"{backend}: {json.dumps(report)}")
+        if set(report.get("worker_killed", ())) - {"right", "busy", "unanswered"}:
+            problems.append(f"{backend} answered wrongly when a worker died")
         if set(report["steady"]) != {"right"} or set(report["under_faults"]) - {"right", "busy"}:
             problems.append(f"{backend} answered wrongly or not at all")
         if set(report["at_shutdown"]) - {"right", "busy", "unanswered"}:
@@ -64,6 +66,12 @@ def _faulty(server: Server, all_cases: list[Case], backend: str) -> dict[str, An
         for fault in _FAULTS[backend]:
             _until(callers, callers.outcomes.total() + 100)
             fault(server)
+    killed = {}
+    if backend == "embedded":  # apart, because the dead worker's callers get no answer
+        with Callers(server, all_cases) as bereft:
+            _until(bereft, 100)
+            faults.kill_process(server)
+        killed["worker_killed"] = bereft.outcomes
     megabytes = round(server.megabytes())
     with Callers(server, all_cases) as last_callers:
         _until(last_callers, 100)
@@ -71,6 +79,7 @@ def _faulty(server: Server, all_cases: list[Case], backend: str) -> dict[str, An
     return {
         "survived": [fault.__name__ for fault in (*_FAULTS[backend], faults.terminate)],
         "under_faults": callers.outcomes,
+        **killed,
         "megabytes_after_faults": megabytes,
         "at_shutdown": last_callers.outcomes,
     }

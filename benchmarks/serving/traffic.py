@@ -60,7 +60,7 @@ def cases(model: Model) -> list[Case]:
             upload(_saved(photos[0], kind), names[-1], True, 0.2)
             for kind in ("PNG", "WEBP", "AVIF")
         ),
-        upload(photograph(model, 0, (2016, 1512)), names[0], True, 0.2),
+        upload(photograph(model, 0, 2016, 1512), names[0], True, 0.2),
         *(order(seed, count) for seed, count in enumerate([1] * 12 + [2, 4, 9, 40])),
         Case("/classify", b"", 400),
         Case("/classify", photos[0][:5000], 400),

@@ -20,7 +20,9 @@ _HERE = Path(__file__).parent
 @contextlib.contextmanager
 def stock_torchserve(bundle: Bundle, route: str) -> Iterator[Server]:
     """As TorchServe's examples do it: TorchScript, torchvision, and default settings."""
-    network = "generator" if route == "generate" else "classifier-synthetic"
+    network = (
+        "generator" if route == "generate" else f"classifier-{bundle.manifest.default_classifier}"
+    )
     with tempfile.TemporaryDirectory() as folder:
         content = Path(folder, "store", "content")
         content.mkdir(parents=True)
@@ -58,27 +60,30 @@ def own_torchserve(folder: Path, workers: int, settings: Mapping[str, object]) -
 
 
 @contextlib.contextmanager
-def litserve(
-    batch: int, timeout: float, fronts: int, bundle: Bundle, route: str
-) -> Iterator[Server]:
+def litserve(app: str, model: Path, batch: int, timeout: float, fronts: int) -> Iterator[Server]:
     port = free_port()
-    command = (
-        sys.executable,
-        _HERE / "litserve_app.py",
-        bundle.folder,
-        port,
-        batch,
-        timeout,
-        fronts,
-    )
+    command = (sys.executable, "-m", f"{__name__}.{app}", model, port, batch, timeout, fronts)
     with started([*map(str, command)], {"OMP_NUM_THREADS": "1"}) as server:
+
+        def is_up() -> bool:
+            if server.log and server.process.poll() is not None:
+                raise RuntimeError(f"LitServe ended at start-up: {server.log.read_text()}")
+            return server.request("/health")[0] == 200
+
         server.port = port
-        wait_for(lambda: server.request("/health")[0] == 200)
+        wait_for(is_up)
         yield server
+
+
+def _onnx_litserve(
+    setting: tuple[int, float, int], bundle: Bundle, route: str
+) -> contextlib.AbstractContextManager[Server]:
+    return litserve("litserve_app", bundle.folder, *setting)
 
 
 # Its best setting depends on the machine, so the fastest of these counts.
 LITSERVES = tuple(
-    functools.partial(litserve, *setting)
+    functools.partial(_onnx_litserve, setting)
     for setting in ((8, 0.001, 1), (8, 0.005, 1), (8, 0.002, available_cores()))
 )
+EAGER_SETTINGS = ((1, 0.0, 1), (4, 0.005, 1))

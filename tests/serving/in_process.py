@@ -5,10 +5,14 @@ import socket
 import threading
 from typing import NamedTuple
 
+import uvicorn
+from uvicorn.server import ServerState
+
 from neverreal import Model
 from neverreal.api.app import Service
+from neverreal.api.crowd import Crowd
 from neverreal.api.engine import Engine
-from neverreal.api.event_loop import Connections
+from neverreal.api.protocol import Protocol
 from neverreal.api.settings import Settings
 
 
@@ -58,11 +62,15 @@ def request(target, body=None, method=None, **headers):
 
 
 class Local:
-    def __init__(self, model, most=100, threads=1, inline=True, **settings):
+    def __init__(self, model, most=100, threads=1, inline=True, idle=60, **settings):
         self.networks = Gated(model.networks)
         self.engine = Engine(Model(model.bundle, self.networks), threads, 1, inline)
         about = {"backend": "embedded", "runtime": "onnx", "device": "cpu"}
-        self.connections = Connections(Service(self.engine, about, Settings(**settings)), most)
+        service, state = Service(self.engine, about, Settings(**settings)), ServerState()
+        options = {"interface": "asgi3", "timeout_keep_alive": idle, "log_config": None}
+        config = uvicorn.Config(service.with_cors(), **options)
+        crowd, self.connections = Crowd(most, service.metrics.evicted), state.connections
+        self._accept = lambda: Protocol(crowd, config=config, server_state=state, app_state={})
         self._links = []
 
     def run(self, scenario):
@@ -75,7 +83,7 @@ class Local:
                 self.networks.gate.set()
                 for link in self._links:
                     link.writer.transport.abort()
-            await until(lambda: not self.connections.open and len(asyncio.all_tasks()) <= 2)
+            await until(lambda: not self.connections and len(asyncio.all_tasks()) <= 2)
 
         asyncio.run(asyncio.wait_for(whole(), 60))
         self.engine.close()
@@ -84,7 +92,7 @@ class Local:
     async def connect(self):
         ours, theirs = socket.socketpair()
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
-        await asyncio.get_running_loop().connect_accepted_socket(self.connections.accept, ours)
+        await asyncio.get_running_loop().connect_accepted_socket(self._accept, ours)
         self._links.append(Link(*await asyncio.open_connection(sock=theirs, limit=4096)))
         return self._links[-1]
 
@@ -100,13 +108,6 @@ class Local:
         replies = asyncio.gather(*(self.call(*parts) for _ in range(count)))
         await until(lambda: requests.total(0) == wanted)
         return replies
-
-    async def let_time_pass(self):
-        """Every deadline falls due."""
-        await asyncio.sleep(0.01)
-        for connection in self.connections.open:
-            connection.deadline = 0
-        self.connections.sweep()
 
 
 async def until(condition):

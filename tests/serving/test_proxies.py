@@ -27,8 +27,9 @@ def test_no_origin_is_allowed_by_default(model):
 
 def test_only_named_origins_may_read_replies_and_refusals(model):
     async def scenario(local):
-        asked = await local.call("/classify", origin=OURS, **PREFLIGHT)
-        assert (asked.status, granted(asked)) == (204, OURS)
+        wanted = {"access_control_request_headers": "Authorization"}
+        asked = await local.call("/classify", origin=OURS, **PREFLIGHT, **wanted)
+        assert (asked.status, granted(asked)) == (200, OURS)
         assert "Authorization" in asked.headers["access-control-allow-headers"]
         refused = await local.call("/model", origin=OURS)
         assert (refused.status, granted(refused)) == (401, OURS)
@@ -36,9 +37,8 @@ def test_only_named_origins_may_read_replies_and_refusals(model):
         assert (fake.status, granted(fake)) == (200, OURS)
         assert "X-Seed" in fake.headers["access-control-expose-headers"]
         for other in (f"{OURS}.example.net", "null"):
-            assert (await local.call("/classify", origin=other, **PREFLIGHT)).status == 403
-            reply = await local.call("/healthz", origin=other)
-            assert (granted(reply), reply.headers["vary"]) == (None, "Origin")
+            assert (await local.call("/classify", origin=other, **PREFLIGHT)).status == 400
+            assert granted(await local.call("/healthz", origin=other)) is None
 
     Local(model, api_key="k", cors_origins=(OURS,)).run(scenario)
 

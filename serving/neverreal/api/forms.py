@@ -16,9 +16,9 @@ _MAX_PARTS = MAX_IMAGES + 64
 logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it would quote from uploads
 
 
-def read_upload(body: bytes, content_type: bytes, query: dict[str, str]) -> ClassifyRequest:
+def read_upload(body: bytes, content_type: str, query: dict[str, str]) -> ClassifyRequest:
     """What is no form, whatever its type, is JSON or the image itself."""
-    if not content_type.lower().startswith(b"multipart/"):
+    if not content_type.lower().startswith("multipart/"):
         return from_body(body, query.items())
     boundary = parse_options_header(content_type)[1].get(b"boundary")
     if not boundary and body.startswith(b"--"):

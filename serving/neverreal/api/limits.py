@@ -7,10 +7,8 @@ from neverreal.errors import Unavailable
 
 MAX_UPLOAD_BYTES = 64 * 2**20
 MAX_JSON_BYTES = 64 * 2**10
-MAX_HEAD_BYTES = 256 * 2**10
 MAX_IMAGES = 256  # in one request to /classify
 STALL_SECONDS = 30  # a caller that sends or reads nothing for this long is dropped
-IDLE_SECONDS = 75  # longer than load balancers keep a connection, so they close first
 
 REQUESTS_IN_HAND = 512
 SLOW_REQUESTS_IN_HAND = 256  # of those, for slow networks, which must leave room for the others
@@ -44,7 +42,7 @@ class Budgets:
 
 
 class Claim:
-    """One request's part of a budget, given back by `release` or when the `with` block ends."""
+    """One request's part of a budget, given back when the `with` block ends."""
 
     def __init__(self, budget: Budget, amount: int = 0) -> None:
         self._budget = budget
@@ -64,12 +62,9 @@ class Claim:
         self._budget.taken.add(0, amount)
         self._held += amount
 
-    def release(self) -> None:
-        self._budget.taken.add(0, -self._held)
-        self._held = 0
-
     def __enter__(self) -> "Claim":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.release()
+        if self._held:
+            self._budget.taken.add(0, -self._held)

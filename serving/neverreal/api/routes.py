@@ -2,18 +2,20 @@
 
 import asyncio
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic_core import to_json
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
 
+from neverreal.api.bodies import read_body
 from neverreal.api.classify_request import OPTIONS, ClassifyRequest, Upload
 from neverreal.api.engine import SMALL_BYTES, Engine, Order
 from neverreal.api.forms import read_upload
-from neverreal.api.limits import MAX_JSON_BYTES, MAX_UPLOAD_BYTES
-from neverreal.api.messages import Request, Response, json_response
+from neverreal.api.limits import MAX_JSON_BYTES, MAX_UPLOAD_BYTES, Claim
 from neverreal.api.metrics import Exposition, ServiceMetrics
 from neverreal.api.schema import Limits, ModelCard, openapi
 from neverreal.api.settings import Settings
@@ -23,7 +25,7 @@ from neverreal.images import ImageError
 from neverreal.model import Prediction
 from neverreal.noise import resolve_seed
 
-Endpoint = Callable[[Request], Awaitable[Response]]
+Endpoint = Callable[[Request, Claim], Awaitable[Response]]
 
 _WEB = Path(__file__).parents[1] / "web"
 _PAGE_HEADERS = {
@@ -46,7 +48,6 @@ class Route(NamedTuple):
     endpoint: Endpoint
     methods: tuple[str, ...] = _READ
     needs_key: bool = False
-    body_limit: int = MAX_JSON_BYTES
 
 
 def routes(
@@ -54,9 +55,9 @@ def routes(
 ) -> tuple[dict[str, Route], ServiceMetrics]:
     """The routes by path, and the counts of their requests that `/metrics` shows."""
 
-    async def metrics(request: Request) -> Response:
+    async def metrics(request: Request, memory: Claim) -> Response:
         content = await asyncio.to_thread(generate_latest, Exposition(counts, engine.metrics))
-        return Response(content, CONTENT_TYPE_LATEST)
+        return Response(content, media_type=CONTENT_TYPE_LATEST)
 
     manifest = engine.model.manifest
     served = {
@@ -66,7 +67,7 @@ def routes(
     }
     card = ModelCard.model_validate(manifest.model_dump() | served | about)
     listed = [
-        Route("/classify", functools.partial(_classify, engine), ("POST",), True, MAX_UPLOAD_BYTES),
+        Route("/classify", functools.partial(_classify, engine), ("POST",), True),
         Route("/generate", functools.partial(_generate, engine), (*_READ, "POST"), True),
         Route("/model", _json(lambda: card), needs_key=True),
         Route("/healthz", _json(lambda: {"status": "alive"})),
@@ -78,16 +79,24 @@ def routes(
         Route("/page.js", _page("page.js", "text/javascript")),
     ]
     counts = ServiceMetrics([route.name for route in listed], engine.processes)
-    # Some proxies strip the root path and some pass it on. Health checks come without it.
     root = settings.root_path
-    table = {root: Route("/", _redirect(f"{root}/"))} if root else {}
+    # The page's links are relative, so its address must end with a slash.
+    table = {root: Route("/", _plain(lambda: RedirectResponse(f"{root}/")))} if root else {}
+    # Some proxies strip the root path and some pass it on. Health checks come without it.
     table |= {prefix + route.name: route for prefix in (root, "") for route in listed}
     return table, counts
 
 
-async def _classify(engine: Engine, request: Request) -> Response:
-    body = request.take_body()
-    parts = body, request.headers.get(b"content-type", b""), request.query(OPTIONS)
+def json_response(
+    content: Any, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(to_json(content), status, headers, "application/json")
+
+
+async def _classify(engine: Engine, request: Request, memory: Claim) -> Response:
+    query = _query(request, OPTIONS)
+    body = await read_body(request, MAX_UPLOAD_BYTES, memory)
+    parts = body, request.headers.get("content-type", ""), query
     if len(body) > SMALL_BYTES:
         asked = await asyncio.to_thread(read_upload, *parts)
     else:
@@ -114,24 +123,37 @@ async def _classify_several(engine: Engine, asked: ClassifyRequest, classifier: 
     return asked.reply(outcomes)
 
 
-async def _generate(engine: Engine, request: Request) -> Response:
-    query = request.query(_GENERATE_FIELDS)
+async def _generate(engine: Engine, request: Request, memory: Claim) -> Response:
+    query = _query(request, _GENERATE_FIELDS)
     if request.method != "POST":
         asked = parse_request(query)
     elif query:
         raise InvalidRequest("POST /generate takes its fields as JSON; for a query, use GET.")
     else:
-        asked = parse_request(request.take_body())
+        asked = parse_request(await read_body(request, MAX_JSON_BYTES, memory))
     index, seed = engine.model.generated_index(asked.label), resolve_seed(asked.seed)
-    request.memory.add(asked.count * engine.model.image_size**2 * 3 * 2)  # as pixels, and encoded
+    memory.add(asked.count * engine.model.image_size**2 * 3 * 2)  # as pixels, and encoded
     content = await engine.generate(Order(index, seed, range(asked.count), asked.format))
     headers = {"x-seed": str(seed), "cache-control": "no-store"}
     if asked.format == "zip":
         headers["content-disposition"] = f'attachment; filename="fakes-{seed}.zip"'
-    return Response(content, MEDIA_TYPES[asked.format], 200, headers)
+    return Response(content, 200, headers, MEDIA_TYPES[asked.format])
 
 
-async def _ready(engine: Engine, request: Request) -> Response:
+def _query(request: Request, names: tuple[str, ...]) -> dict[str, str]:
+    """The named fields. Others are ignored, since proxies and browsers add their own."""
+    if not request.scope["query_string"]:
+        return {}
+    fields = {}
+    for name, value in request.query_params.multi_items():
+        if name in fields:
+            raise InvalidRequest(f"The query gives `{name}` twice; give it once.")
+        if name in names:
+            fields[name] = value
+    return fields
+
+
+async def _ready(engine: Engine, request: Request, memory: Claim) -> Response:
     try:
         await asyncio.wait_for(engine.probe(), _READY_SECONDS)
     except TimeoutError:
@@ -140,23 +162,17 @@ async def _ready(engine: Engine, request: Request) -> Response:
 
 
 def _json(build: Callable[[], Any]) -> Endpoint:
-    return _fixed(lambda: Response(to_json(build()), "application/json"))
+    content = functools.cache(lambda: to_json(build()))
+    return _plain(lambda: Response(content(), media_type="application/json"))
 
 
 def _page(name: str, media_type: str) -> Endpoint:
-    kind = f"{media_type}; charset=utf-8"
-    return _fixed(lambda: Response((_WEB / name).read_bytes(), kind, 200, _PAGE_HEADERS))
+    content = functools.cache((_WEB / name).read_bytes)
+    return _plain(lambda: Response(content(), 200, _PAGE_HEADERS, media_type))
 
 
-def _redirect(path: str) -> Endpoint:
-    """The page's links are relative, so its address must end with a slash."""
-    return _fixed(lambda: Response(b"", "text/plain", 307, {"location": path}))
-
-
-def _fixed(build: Callable[[], Response]) -> Endpoint:
-    response = functools.cache(build)
-
-    async def endpoint(request: Request) -> Response:
-        return response()
+def _plain(build: Callable[[], Response]) -> Endpoint:
+    async def endpoint(request: Request, memory: Claim) -> Response:
+        return build()
 
     return endpoint

@@ -73,7 +73,7 @@ def serve(
     When NEVERREAL_API_KEY is set, callers must send it as a bearer token.
     """
     options.one_thread_a_call()
-    # For start-up, so that a TorchServe is not left behind. The server takes them over.
+    # uvicorn takes these over while it serves, finishes its requests, then raises them again.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))
 

@@ -38,6 +38,8 @@ def trained(dataset, tmp_path_factory):
     root = tmp_path_factory.mktemp("generator")
     do("generator-n8-s0", Inputs(MATCHED, dataset), root)
     shutil.copytree(root / "generator-n8-s0", root / "generator-s0")
+    shutil.copytree(root / "generator-n8-s0", root / "replay-n8-s0")
+    (root / "replay-n8-s0/record.json").write_text("{}")
     return root
 
 
@@ -84,6 +86,7 @@ def test_photographs_reach_the_synthetic_arm_only_through_the_generator(
     def weights(data, root):
         shutil.copytree(trained, root)
         inputs, found = Inputs(MATCHED, data), {}
+        do("folds-n8-s0", inputs, root)
         for arm in ("synthetic", "real", "mixed"):
             do(f"served-{arm}-n8-s0", inputs, root)
         model = do("export-n8-s0", inputs, root) / "model"

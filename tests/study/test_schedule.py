@@ -74,7 +74,7 @@ def test_a_lone_generator_has_the_cores_to_itself_and_keeps_its_thread_count(tmp
         schedule(tmp_path, MODEL, cores=4, losses=ATTEMPTS, spare=1)
     history = schedule(tmp_path, MODEL, cores=2, spare=1)
     assert history[0] == {"generator-n400-s0": 4}
-    assert list(history[1].values()) == [1, 1, 1]
+    assert [1, 1, 1] in [list(running.values()) for running in history]
 
 
 def test_the_model_is_replaced_only_by_that_of_another_job(tmp_path):

@@ -72,6 +72,6 @@ def test_guided_steps_stay_on_the_device(calls, tiny_dataset, make_context, guid
 
 def test_classifier_steps_stay_on_the_device(calls, tiny_dataset, make_context):
     train_served_classifier(
-        tiny_dataset.train, None, replace(SMOKE.served, steps=1), make_context()
+        tiny_dataset.train, None, replace(SMOKE.served, steps=1), SMOKE.model, make_context()
     )
     assert host_bound(calls) == []

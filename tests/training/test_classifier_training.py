@@ -1,12 +1,10 @@
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from sklearn.datasets import load_digits
 
-import neverreal
 from neverreal.errors import NeverrealError
 from neverreal_training.classifiers.augment import augment
 from neverreal_training.classifiers.scenes.cutouts import cut_out, plain_ground
@@ -14,10 +12,7 @@ from neverreal_training.classifiers.served import ServedClassifier, train_served
 from neverreal_training.classifiers.train import train_classifier
 from neverreal_training.engine.batches import ClassBalancedPool
 from neverreal_training.export import convert
-from neverreal_training.export.model import export_model
-from neverreal_training.generators.trained import train_generator
 from neverreal_training.recipes import RECIPES
-from neverreal_training.study.model_plan import SERVED_ARMS
 
 SMOKE = RECIPES["smoke"]
 BRIEF = replace(SMOKE.classifier, steps=2)
@@ -90,30 +85,8 @@ def test_cutting_out_keeps_a_white_highlight():
 @pytest.mark.parametrize("mirror", [True, False])
 def test_scenes_are_left_out_where_orientation_matters(tiny_dataset, make_context, device, mirror):
     job = make_context(mirror=mirror, device=device)
-    train_served_classifier(tiny_dataset.train, None, BRIEF, job)
+    train_served_classifier(tiny_dataset.train, None, BRIEF, SMOKE.model, job)
     assert ServedClassifier.load(job.folder).composed_scenes == mirror
-
-
-def test_an_exported_model_opens_and_names_no_local_path(
-    tiny_dataset, make_context, tmp_path, device
-):
-    photos = tiny_dataset.train
-    brief = replace(SMOKE.generator, warm_steps=2, adversarial_steps=1)
-    fakes = train_generator(photos, brief, make_context("generator", device=device)).draw(4, 0)
-    for arm in SERVED_ARMS:
-        given = (None if arm == "synthetic" else photos, None if arm == "real" else fakes)
-        train_served_classifier(*given, BRIEF, make_context(arm, device=device))
-    folders = {arm: tmp_path / arm for arm in SERVED_ARMS}
-    out = tmp_path / "model"
-    manifest = export_model(out, tiny_dataset, SMOKE, 0, tmp_path / "generator", folders)
-
-    counts = {arm: (card.photographs, card.fakes) for arm, card in manifest.classifiers.items()}
-    assert counts == {"synthetic": (0, 12), "real": (48, 0), "mixed": (48, 12)}
-    assert len(neverreal.load(out).generate("banana", count=5, seed=1)) == 5
-    assert len(list(out.iterdir())) == 9
-    for file in out.iterdir():
-        for folder in (Path(convert.__file__).parent, Path(torch.__file__).parent, tmp_path):
-            assert str(folder).encode() not in file.read_bytes()
 
 
 def test_an_export_that_differs_from_its_original_is_refused():

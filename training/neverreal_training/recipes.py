@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from neverreal_training.classifiers.recipe import ClassifierRecipe
+from neverreal_training.classifiers.served_recipe import SMOKE_MODEL, ModelRecipe
 from neverreal_training.generators.families import FAMILIES
 from neverreal_training.generators.family import GeneratorRecipe
 from neverreal_training.metrics.probe import ProbeRecipe
@@ -21,6 +22,7 @@ class Recipe:
     served: ClassifierRecipe
     metrics: MetricsRecipe
     probe: ProbeRecipe
+    model: ModelRecipe  # the rest of what decides the served classifiers
     fakes_bytes: int = 256 * 2**20  # fewer fakes are drawn where they would not fit in this
     caveat: str = ""
 
@@ -45,6 +47,7 @@ _FAST = Recipe(
     fakes_per_class=1300,
     metrics=MetricsRecipe(),
     probe=ProbeRecipe(),
+    model=ModelRecipe(),
     generator=FAMILIES["scratch"].recipes["fast"],
     classifier=ClassifierRecipe(
         layers=((16, 2), (32, 2), (32, 1), (64, 2), (64, 1)), batch=32, steps=300, lr=2e-3
@@ -69,6 +72,7 @@ _SMOKE = replace(
     probe=ProbeRecipe(fakes_per_class=16),
     classifier=_SMOKE_CLASSIFIER,
     served=_SMOKE_CLASSIFIER,
+    model=SMOKE_MODEL,
     metrics=MetricsRecipe(feature_size=32, most_checked=60, most_described=60),
 )
 

@@ -25,7 +25,10 @@ class SmallNetwork(nn.Module):
         self.head = nn.Linear(2 * inputs, class_count)
 
     def forward(self, images: Tensor) -> Tensor:
-        features = self.body(images)
+        return self.logits(self.body(images))
+
+    def logits(self, features: Tensor) -> Tensor:
+        """From the output of `body`."""
         # The maximum keeps a small object from being averaged away.
         return self.head(torch.cat([features.mean((2, 3)), features.amax((2, 3)) / 4], 1))
 

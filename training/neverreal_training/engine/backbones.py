@@ -39,6 +39,7 @@ class TimmNetwork(nn.Module):
             cause = str(error).strip().splitlines()[0]
             raise NeverrealError(f"Cannot load the network {name!r}: {cause}") from error
         config = timm.data.resolve_model_data_config(self.model)
+        self.name, self.licence = name, BACKBONES.get(name) or published.license or "unknown"
         self.size = size or (config["input_size"][-1] if published.fixed_input_size else None)
         self.least_size = (published.min_input_size or (64,))[-1]
         self.register_buffer("mean", torch.tensor(config["mean"]).view(-1, 1, 1) * 2 - 1)

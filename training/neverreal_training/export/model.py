@@ -1,24 +1,52 @@
 """Writing the model folder that the service reads."""
 
-import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
-from neverreal.bundle import MANIFEST
+from neverreal.bundle import pack_model
 from neverreal.files import write_atomically
-from neverreal.manifest import Accuracy, ClassifierCard, DatasetCard, Manifest
-from neverreal_training.classifiers.networks import Classifier
-from neverreal_training.classifiers.served import FAMILIAR_BELOW, ServedClassifier
-from neverreal_training.data.dataset import Dataset, Images
+from neverreal.manifest import Backbone, ClassifierCard, DatasetCard, GeneratorCard, Manifest
+from neverreal_training.data.dataset import Dataset
+from neverreal_training.engine.hub import BACKBONES
+from neverreal_training.export.classifiers import Exported
 from neverreal_training.export.convert import convert
 from neverreal_training.generators.trained import TrainedGenerator
-from neverreal_training.metrics.intervals import accuracy_interval
-from neverreal_training.metrics.samples import ScoredSplit, scored_images
+from neverreal_training.metrics.records import ReplayCheck
 from neverreal_training.recipes import Recipe
 
 CHECKED_IMAGES = 24
+
+
+@dataclass(frozen=True)
+class ExportedGenerator:
+    files: dict[str, bytes]
+    card: GeneratorCard
+    noise_size: int
+    warnings: list[str]
+
+
+def export_generator(
+    generator: TrainedGenerator, check: ReplayCheck, classes: Sequence[str], reason: str
+) -> ExportedGenerator:
+    """Withheld classes are erased from the weights. If all are, there are no files."""
+    module, files = generator.module.without(check.withheld), {}
+    if kept := [label for label in range(len(classes)) if label not in check.withheld]:
+        labels = torch.tensor(kept).repeat(-(-CHECKED_IMAGES // len(kept)))
+        seeded = torch.Generator().manual_seed(0)
+        noise = torch.randn(len(labels), module.noise_size, generator=seeded)
+        files = convert("generator", module, {"noise": noise, "label": labels}, "image", 1)
+    card = GeneratorCard(
+        family=generator.family,
+        reason=reason,
+        backbones=[Backbone(name=name, licence=BACKBONES[name]) for name in generator.backbones],
+        withheld={classes[label]: why for label, why in check.withheld.items()},
+        membership_auc=check.membership_auc,
+    )
+    warnings = [*generator.warnings_for(classes), *check.warnings]
+    return ExportedGenerator(files, card, module.noise_size, warnings)
 
 
 def export_model(
@@ -26,56 +54,43 @@ def export_model(
     dataset: Dataset,
     recipe: Recipe,
     seed: int,
-    generator_folder: Path,
-    classifier_folders: Mapping[str, Path],
-    split: ScoredSplit = "test",
+    classifiers: Mapping[str, Exported],
+    generator: ExportedGenerator | None,
+    warnings: Sequence[str] = (),
 ) -> Manifest:
-    generator = TrainedGenerator.load(generator_folder, torch.device("cpu"))
-    noise_size = generator.module.noise_size
-    labels = torch.arange(max(CHECKED_IMAGES, len(dataset.classes))) % len(dataset.classes)
-    noise = torch.randn(len(labels), noise_size, generator=torch.Generator().manual_seed(0))
-    files = convert("generator", generator.module, {"noise": noise, "label": labels}, "image", 1)
-
-    images = {"image": generator.module(noise, labels).contiguous()}
-    cards: dict[str, ClassifierCard] = {}
-    for arm, folder in classifier_folders.items():
-        served = ServedClassifier.load(folder)
-        files |= convert(f"classifier-{arm}", served.module, images, "probabilities", 1e-4)
-        cards[arm] = ClassifierCard(
-            learned_from=_learned_from(served),
-            photographs=served.photographs,
-            fakes=served.fakes,
-            composed_scenes=served.composed_scenes,
-            familiar_below=FAMILIAR_BELOW if served.composed_scenes else None,
-            accuracies={split: _accuracy(served.module, scored_images(dataset, split))},
-        )
-
-    manifest = Manifest(
-        classes=list(dataset.classes),
-        image_size=generator.module.size,
-        noise_size=noise_size,
-        dataset=DatasetCard(
-            name=dataset.name, fingerprint=dataset.fingerprint, credit=dataset.credit
+    cards = {name: exported.card for name, exported in classifiers.items()}
+    networks = dict(generator.files) if generator else {}
+    for exported in classifiers.values():
+        networks |= exported.files
+    manifest, files = pack_model(
+        Manifest(
+            classes=list(dataset.classes),
+            image_size=dataset.train.pixels.shape[1],
+            noise_size=generator.noise_size if generator else 0,
+            levels=dataset.levels,
+            dataset=DatasetCard(
+                name=dataset.name, fingerprint=dataset.fingerprint, credit=dataset.credit
+            ),
+            recipe=recipe.described(),
+            seed=seed,
+            classifiers=cards,
+            default_classifier=best_classifier(cards),
+            generator=generator.card if generator else None,
+            warnings=[*warnings, *(generator.warnings if generator else ())],
         ),
-        recipe=recipe.described(),
-        seed=seed,
-        classifiers=cards,
-        warnings=generator.warnings_for(dataset.classes),
-        files={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+        networks,
     )
     out.mkdir(parents=True, exist_ok=True)
-    for name, content in (files | {MANIFEST: manifest.as_file()}).items():
+    for name, content in files.items():
         write_atomically(out / name, content)
     return manifest
 
 
-def _accuracy(classifier: Classifier, images: Images) -> Accuracy:
-    correct = classifier.probabilities(images.pixels).argmax(1) == images.labels
-    found = accuracy_interval(correct, images.labels, images.groups)
-    return Accuracy(accuracy=found.estimate, low=found.low, high=found.high, images=len(images))
-
-
-def _learned_from(served: ServedClassifier) -> str:
-    if served.photographs and served.fakes:
-        return "photographs and generated images, half of each"
-    return "photographs only" if served.photographs else "generated images only"
+def best_classifier(cards: Mapping[str, ClassifierCard]) -> str:
+    """By cross-validation alone. A tie goes to the pretrained one, which travels better."""
+    scores = {
+        name: (round(card.cross_validated, 9), bool(card.backbones))
+        for name, card in cards.items()
+        if card.cross_validated is not None
+    }
+    return max(scores, key=scores.__getitem__)

@@ -12,6 +12,7 @@ from neverreal_training.metrics.records import COPY_QUANTILE, TWIN_QUANTILE, Gen
 from neverreal_training.metrics.samples import SPLIT_NAMES
 from neverreal_training.report import charts, html, tables
 from neverreal_training.report.files import Copy, Missed
+from neverreal_training.report.served import Served
 from neverreal_training.study.arms import ARMS
 from neverreal_training.study.results import Results
 
@@ -29,6 +30,7 @@ def render_page(
     missed: Sequence[Missed] = (),
     copies: Sequence[Copy] = (),
     provisional: bool = False,
+    served: Served | None = None,
 ) -> str:
     side = results.dataset.image_size
     environment = html.environment()
@@ -48,6 +50,7 @@ def render_page(
         missed=missed,
         copies=copies,
         provisional=provisional,
+        served=served,
         accuracy_chart=charts.accuracy_chart(results),
         difference_chart=charts.difference_chart(results),
         shown=records[-1],

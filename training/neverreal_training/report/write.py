@@ -9,6 +9,7 @@ from neverreal_training.data.wording import shareable
 from neverreal_training.metrics.records import GeneratorRecord
 from neverreal_training.report.files import Copy, copies_csv, most_missed, predictions_csv
 from neverreal_training.report.page import render_page
+from neverreal_training.report.served import Served
 from neverreal_training.study.cells import Scorer
 from neverreal_training.study.results import Results
 
@@ -20,12 +21,13 @@ def write_outputs(
     scorer: Scorer,
     copies: Sequence[Copy] = (),
     provisional: bool = False,
+    served: Served | None = None,
 ) -> None:
     """A provisional report comes alone, so that a program never takes it for the results."""
     # The page may name files; results.json may not.
     named = {shareable(warning): warning for warning in scorer.trials.dataset.warnings}
     shown = results.model_copy(update={"warnings": [named.get(w, w) for w in results.warnings]})
-    page = render_page(shown, generators, most_missed(scorer), copies, provisional)
+    page = render_page(shown, generators, most_missed(scorer), copies, provisional, served)
     write_atomically(out / "report.html", page.encode())
     if provisional:
         return

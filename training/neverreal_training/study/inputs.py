@@ -21,7 +21,6 @@ class Settings:
     allow_copies: bool = False
     generator_reason: str = ""  # why the recipe's family was chosen
     served_network: str | None = None  # picked by hand, with `train --network`
-    served_pretrained: bool = False
 
 
 @dataclass(frozen=True)

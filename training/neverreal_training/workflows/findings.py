@@ -6,11 +6,11 @@ from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
-from neverreal.manifest import Manifest
 from neverreal_training.metrics.leaks import Leaks
 from neverreal_training.metrics.records import DataChecks, GeneratorRecord, GeneratorScores
 from neverreal_training.metrics.samples import scored_images
 from neverreal_training.report.files import Copy, path_of
+from neverreal_training.report.served import Served
 from neverreal_training.report.write import write_outputs
 from neverreal_training.runs.folder import RunFolder
 from neverreal_training.runs.job import Job
@@ -33,7 +33,7 @@ def write_findings(
     setup: Setup,
     inputs: Inputs,
     jobs: Sequence[Job],
-    model: Manifest | None = None,
+    model: Served | None = None,
     provisional: bool = False,
 ) -> Findings:
     def records(shape: type[Record], *kinds: str) -> list[Record]:
@@ -49,8 +49,9 @@ def write_findings(
     for leaks in records(Leaks, "leaks"):
         copies = _named(leaks, inputs, folded=bool(setup.folds))
         _count(copies, generators[0].scores)
-    results = assemble(setup, scorer, [record.scores for record in generators], checks, model)
-    write_outputs(folder.path, results, generators, scorer, copies, provisional)
+    scores = [record.scores for record in generators]
+    results = assemble(setup, scorer, scores, checks, model.manifest if model else None)
+    write_outputs(folder.path, results, generators, scorer, copies, provisional, model)
     return Findings(results, copies)
 
 

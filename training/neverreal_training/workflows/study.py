@@ -4,11 +4,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from neverreal.bundle import open_bundle
-from neverreal.manifest import Manifest
 from neverreal_training.data.sizes import size_warnings
 from neverreal_training.data.wording import naming
 from neverreal_training.recipes import RECIPES
+from neverreal_training.report.served import Served
 from neverreal_training.runs.executors import JOBS_PER_GPU
 from neverreal_training.runs.folder import RunFolder
 from neverreal_training.runs.job import Job
@@ -52,7 +51,7 @@ def run_study(study: StudyOptions) -> Results:
         def unfinished(stage: Sequence[Job]) -> bool:
             return not all(map(folder.holds, stage))
 
-        def finish(model: Manifest | None = None) -> Findings:
+        def finish(model: Served | None = None) -> Findings:
             findings = write_findings(
                 folder, _setup(study, inputs, trials, sizes, folder), inputs, jobs, model
             )
@@ -77,7 +76,7 @@ def run_study(study: StudyOptions) -> Results:
             session.run(inputs, [largest, jobs, model_jobs], report_so_far, clock.tick)
         finally:
             clock.stop()
-        model = open_bundle(publish(session, model_jobs)).manifest if model_jobs else None
+        model = publish(session, model_jobs) if model_jobs else None
         results, copies = finish(model)
         print_results(results, session.console)
         if copies:

@@ -1,0 +1,1 @@
+"""The small network, taught by the pretrained classifier."""

@@ -1,0 +1,1 @@
+"""The served classifier on a frozen, pretrained backbone."""

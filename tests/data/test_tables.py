@@ -48,6 +48,11 @@ SAVED = {
     "excel utf-8": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "excel western": CLEAN.replace(",", ";").replace("\n", "\r\n").encode("cp1252"),
     "excel unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "one column a class": lines(
+        "image,año,pêche,split,remarks",
+        "images/{0},{1:.1f},{2:.2E},{3},see {0}",
+        [(name, label == "año", label != "año", split) for name, label, split in ROWS],
+    ),
     "old mac lines": CLEAN.replace("\n", "\r"),
     "decomposed": unicodedata.normalize("NFD", CLEAN),
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -102,7 +107,7 @@ def test_other_formats_and_absolute_paths(root, expected, tmp_path):
     names, labels, splits = zip(*ROWS, strict=True)
     tables = {
         "a.TSV": CLEAN.replace(",", "\t"),
-        "a.jsonl": records(ROWS, lambda name: f"images/{name}"),
+        "a.jsonl": records(ROWS, lambda name: f"images/{name}").replace("\n", "\r"),
         "a.parquet": parquet({"path": names, "label": [[x] for x in labels], "split": splits}),
         "b.parquet": parquet({"png": PICTURES, "label": labels, "split": splits}),
         "../elsewhere/a.csv": lines(row=f"{root}/images/{{0}},{{1}},{{2}}"),
@@ -189,6 +194,8 @@ def test_stylegan_shards_take_their_labels(tmp_path):
         assert {name: int(image.label) for name, image in found.items()} == dict(labels)
     with pytest.raises(NeverrealError, match="classes or shards"):
         load_dataset(write(tmp_path, {"dataset.json": '{"labels": null}'}))
+    with pytest.raises(NeverrealError, match="line 1 is not JSON"):
+        load_dataset(write(tmp_path, {"dataset.json": '{"labels": [["a.png", 0],'}))
 
 
 def test_rows_that_cannot_be_used_are_counted_and_listed(root):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 from neverreal.errors import NeverrealError
@@ -34,7 +35,7 @@ GROUP = (
 SPLIT = (r"split(name)?", r"(data|sub)?set|partition|usage|phase|isval(id)?|istest|istrain(ing)?")
 
 _NO_VALUE = re.compile(r"NA|N/A|n/a|NaN|nan|NULL|null|<NA>|#N/A|#[A-Z/0]+[!?]")
-_WHOLE = re.compile(r"(-?\d+)[.,]0+")
+_DECIMAL = re.compile(r"-?\d+([.,]0+|([.,]\d+)?E\+\d\d)", re.IGNORECASE)
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False, "": False}
 
 
@@ -93,8 +94,11 @@ def texts_of(cells: Cells) -> list[str]:
         else text_of(cell)
         for cell in cells
     ]
-    if all(map(_WHOLE.fullmatch, filter(None, texts))):
-        return [_WHOLE.sub(r"\1", text) for text in texts]
+    numbers = {
+        text: float(text.replace(",", ".")) for text in set(texts) if _DECIMAL.fullmatch(text)
+    }
+    if numbers and all(map(float.is_integer, numbers.values())):
+        return [str(int(numbers[text])) if text in numbers else text for text in texts]
     return texts
 
 
@@ -123,14 +127,8 @@ def labels_of(
     others = {
         name: texts_of(cells) for name, cells in columns.items() if guess and name not in taken
     }
-    if len(others) > 1 and all(
-        text.lower() in _FLAGS for texts in others.values() for text in texts
-    ):
-        classes = [None if _key(name) == "unlabeled" else name for name in others]  # Roboflow's
-        return [
-            text_of([name for name, flag in zip(classes, row, strict=True) if _FLAGS[flag.lower()]])
-            for row in zip(*others.values(), strict=True)
-        ]
+    if labels := _one_hot(others):
+        return labels
     if len(others) == 1:
         (texts,) = others.values()
         if len(set(texts)) <= len(texts) / 2:  # captions all differ
@@ -139,6 +137,19 @@ def labels_of(
         f"has no column that is known to hold labels, among {listed(columns)}: "
         "name it with --label-column."
     )
+
+
+def _one_hot(columns: Mapping[str, list[str]]) -> list[str] | None:
+    """A column of 0 and 1 for each class. Beside other columns, they must mark one class a row."""
+    flags = {name: [_FLAGS.get(text.lower()) for text in texts] for name, texts in columns.items()}
+    flags = {name: cells for name, cells in flags.items() if cells.count(None) <= len(cells) / 10}
+    if len(flags) < 2:
+        return None
+    classes = [None if _key(name) == "unlabeled" else name for name in flags]  # Roboflow's
+    rows = list(zip(*flags.values(), strict=True))
+    if len(flags) < len(columns) and sum(row.count(True) == 1 for row in rows) < 0.9 * len(rows):
+        return None
+    return ["" if None in row else text_of([*compress(classes, row)]) for row in rows]
 
 
 def groups_of(columns: Columns, options: DataOptions) -> list[str] | None:

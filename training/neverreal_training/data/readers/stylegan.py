@@ -10,6 +10,7 @@ from neverreal_training.data.entries import Layout
 from neverreal_training.data.readers.given import Given
 from neverreal_training.data.readers.table_files import Table
 from neverreal_training.data.readers.tables import read_tables
+from neverreal_training.data.text import decoded
 from neverreal_training.data.walk import shown
 
 NAME = "dataset.json"
@@ -32,9 +33,17 @@ def read_stylegan(given: Given) -> Layout | None:
 
 def _labels_in(file: Path) -> list[list[Any]] | None:
     """None for another program's file of this name, and for images that have no labels."""
-    with contextlib.suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
-        rows = json.loads(file.read_bytes())["labels"]
-        if all(isinstance(row, list) and len(row) == 2 and isinstance(row[0], str) for row in rows):
+    with contextlib.suppress(OSError, UnicodeError, TypeError, KeyError, RecursionError):
+        text = decoded(file.read_bytes())
+        try:
+            rows = json.loads(text)["labels"] if '"labels"' in text else None
+        except json.JSONDecodeError as error:
+            raise NeverrealError(
+                f"Cannot read {NAME}: line {error.lineno} is not JSON ({error.msg})."
+            ) from None
+        if rows and all(
+            isinstance(r, list) and len(r) == 2 and isinstance(r[0], str) for r in rows
+        ):
             return list(rows)
     return None
 

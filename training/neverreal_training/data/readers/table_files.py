@@ -22,6 +22,8 @@ from neverreal_training.data.wording import storable
 
 MAX_TEXT_BYTES = 2**31 - 1
 _HEADER_WITHIN = 30  # rows
+_MOST_COLUMNS = 1000
+_TOO_LONG = f"it has over {MAX_ENTRIES:,} rows; give a part of it"
 _BASE64 = re.compile(r"data:image/[\w.+-]+;base64,|(?=(iVBORw0KG|/9j/|R0lGOD|UklGR)[\w+/\n]{40})")
 
 Columns = dict[str, list[Any]]
@@ -139,7 +141,9 @@ def _header_among(rows: list[list[str]], given: Given) -> int:
 def _records(path: Path, given: Given, spill: _Spill) -> Columns:
     text = _text_of(path).strip()
     lines = (
-        _parsed(line, number) for number, line in enumerate(text.split("\n"), 1) if line.strip()
+        _parsed(line, number)
+        for number, line in enumerate(io.StringIO(text, newline=None), 1)
+        if line.strip()
     )
     columns: Columns = {}
     count = 0
@@ -195,8 +199,6 @@ def _limited(rows: Iterable[Any]) -> Iterator[Any]:
         yield row
 
 
-_MOST_COLUMNS = 1000
-_TOO_LONG = f"it has over {MAX_ENTRIES:,} rows; give a part of it"
 _FORMATS: dict[str, Callable[[Path, Given, _Spill], Columns]] = {
     ".csv": _delimited,
     ".tsv": _delimited,

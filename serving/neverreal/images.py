@@ -84,6 +84,8 @@ def open_image(data: bytes) -> Image.Image:
         try:
             if tiff.loses_bands(image):
                 raise Unsupported(tiff.kind_of(image.tag_v2))
+            if (pages := tiff.stacked_pages(image)) > 1:
+                raise Unsupported(f"a TIFF stack of {pages:,} bands or slices")
             tiff.mend_unpacking(image)
         except Exception as error:
             raise _explained(error) from error

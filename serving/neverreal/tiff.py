@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import io
+import math
+import re
 from typing import Any, NamedTuple
 
 from PIL import TiffImagePlugin
@@ -82,6 +84,18 @@ def register_greys() -> frozenset[Kind]:
 def loses_bands(image: TiffImageFile) -> bool:
     """Pillow opens a stack of planes as its first band, or its first three."""
     return kind_of(image.tag_v2).bands > len(image.getbands()) + 1  # one spare may be padding
+
+
+def stacked_pages(image: TiffImageFile) -> int:
+    """How many bands or slices tifffile, ImageJ or OME stored as pages."""
+    description = str(image.tag_v2.get(Tag.ImageDescription, ""))[:10_000]
+    if not image.is_animated:
+        return 1
+    if shape := re.match(r'{"shape": \[([\d, ]{1,80})]', description):
+        samples = image.width * image.height * kind_of(image.tag_v2).bands
+        return math.prod(map(int, re.findall(r"\d+", shape[1]))) // samples
+    counts = re.findall(r'(?:\nimages=| Size[CZT]=")(\d{1,9})', description)[:3]
+    return math.prod(map(int, counts)) // kind_of(image.tag_v2).bands
 
 
 def mend_unpacking(image: TiffImageFile) -> None:

@@ -1,5 +1,7 @@
 """One specimen stays on one side of our split."""
 
+import shutil
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -89,6 +91,12 @@ def test_exposures_of_one_tile_stay_together_and_point_to_group_by(exposures):
     dataset = load_dataset(exposures)
     assert not parted(dataset, tile_of) and counts(dataset.test) == [12, 12]
     assert "120 look-alikes" in said(dataset) and "--group-by" in said(dataset)
+
+
+def test_exposures_stay_together_in_a_class_that_is_split_by_image(exposures, tmp_path):
+    for label in "ab":
+        shutil.copytree(exposures / label, tmp_path / label / "images")
+    assert not parted(load_dataset(tmp_path), tile_of)
 
 
 def test_group_by_takes_the_specimen_from_the_name(exposures):

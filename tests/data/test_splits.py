@@ -12,6 +12,7 @@ from neverreal_training.data import splits
 from neverreal_training.data.dataset import Dataset, Images
 from neverreal_training.data.load import load_dataset
 from neverreal_training.data.sizes import default_sizes, size_warnings
+from neverreal_training.metrics.intervals import narrowest_margin
 from tests.data.helpers import counts, said
 
 
@@ -158,6 +159,14 @@ def test_check_shows_everything_and_names_stay_text(tmp_path, draw_folder):
     assert ["[bold]:smile:", "24", "0", "6", "24", "6"] in rows
     for expected in ("apple/bad.jpg", "Default sizes: 10, 24", "apple (8)"):
         assert expected in result.output
+
+
+def test_check_gives_the_margin_that_the_study_will(tiny_folder, tiny_dataset):
+    result = CliRunner().invoke(main, ["check", str(tiny_folder)])
+    margin = narrowest_margin(tiny_dataset.test.labels, tiny_dataset.test.groups)
+    assert f"±{np.ceil(1000 * margin) / 10:g} points at best, from 30 images" in result.output
+    result = CliRunner().invoke(main, ["check", str(tiny_folder / "train")])
+    assert "in 5 folds" in result.output and "from 48 images" in result.output
 
 
 def test_check_of_a_missing_folder_is_one_line(tmp_path):

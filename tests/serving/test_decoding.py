@@ -97,6 +97,21 @@ def test_a_tiff_that_cannot_be_read_is_refused_as_what_it_is(values, name, plane
         decode(tiff(values, planes=planes), 32)
 
 
+def test_a_stack_is_refused_but_a_second_page_is_not():
+    page = Image.fromarray(GREY.astype(np.uint8))
+
+    def pages(description):
+        return saved(
+            page, "TIFF", save_all=True, append_images=[page] * 12, description=description
+        )
+
+    ome = '<OME><Pixels SizeC="13" SizeT="1" SizeX="32" SizeZ="1">'
+    for description in ('{"shape": [13, 32, 32]}', "ImageJ=1.54\nimages=13\n", ome):
+        with pytest.raises(NotAnImage, match="stack of 13 bands"):
+            decode(pages(description), 32)
+    assert np.array_equal(grey_of(pages("A scanned letter")), GREY)
+
+
 @pytest.mark.parametrize(("ink", "ground"), [(255, 0), (240, 0), (0, 255), (150, 255)])
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
 def test_a_shape_on_transparency_stays_visible(ink, ground, mode):

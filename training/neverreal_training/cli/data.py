@@ -125,6 +125,7 @@ def check(
     from neverreal_training.data.progress import reading_bar
     from neverreal_training.data.sheet import class_sheet, is_sheet
     from neverreal_training.metrics.intervals import narrowest_margin
+    from neverreal_training.study.trials import Trials, default_folds
 
     if sheet and sheet.suffix.lower() != ".png":
         raise NeverrealError(f"--sheet writes a PNG: end {sheet} in .png.")
@@ -132,8 +133,14 @@ def check(
         raise NeverrealError(f"{sheet} is there and is not an earlier sheet: give another name.")
     with reading_bar() as progress:
         dataset = load_dataset(data, size, progress, data_options)
-    defaults = sizes.default_sizes(dataset)
-    margin = math.ceil(1000 * narrowest_margin(dataset.test.labels, dataset.test.groups)) / 10
+    folds = default_folds(dataset)
+    trials = Trials.of(dataset, "test", 0, 1, folds)
+    scored = trials.scored
+    defaults = (
+        *sizes.default_sizes(trials.dataset_of(0))[:-1],
+        int(trials.training_counts().max()),
+    )
+    margin = math.ceil(1000 * narrowest_margin(scored.labels, scored.groups)) / 10
     warnings = [
         *dataset.warnings,
         *sizes.size_warnings(dataset, defaults),
@@ -153,6 +160,7 @@ def check(
             "levels": dataset.levels and dataclasses.asdict(dataset.levels),
             "excluded": dataset.excluded,
             "default_sizes": defaults,
+            "default_folds": folds,
             "narrowest_margin": margin,
             "images": [image._asdict() for image in listed(dataset)],
         }
@@ -165,9 +173,11 @@ def check(
     if levels := dataset.levels:
         click.echo(f"Intensity scale: {levels.black:g} is black and {levels.white:g} is white.")
     click.echo(f"Default sizes: {', '.join(map(str, defaults))} images per class.")
+    if folds:
+        click.echo(f"The test split is small, so grid will score every image, in {folds} folds.")
     click.echo(
         f"Smallest difference that this test set can resolve: ±{margin:g} points at best, "
-        f"from {sizes.independent_test_units(dataset):,} images or whole groups."
+        f"from {sizes.independent_units(scored):,} images or whole groups."
     )
     _show_warnings(warnings)
     if not warnings:

@@ -19,7 +19,7 @@ _WORD = re.compile(
     r"(?i:masks?|seg(?:mentations?|map)?|gt|ground[ _-]?truths?|annotations?|labels?|trimaps?)"
     r"(?![a-z])"
 )
-_FLAT = 0.7
+_FLAT, _VERY_FLAT = 0.7, 0.9
 _STENCIL = 0.8
 
 
@@ -38,7 +38,7 @@ def drop_masks(photos: list[Photo], decoder: Decoder) -> tuple[list[Photo], list
         return photos, []
     pixels = read_pixels([photo.stored for photo in suspects], COMPARED_SIDE, decoder)
     pictures = dict(zip(suspects, pixels, strict=True))
-    masks = {photo: found for photo, found in globs.items() if _flatness(pictures[photo]) >= _FLAT}
+    masks = {photo: found for photo, found in globs.items() if _is_flat(pictures[photo])}
     for members in pairs:
         shares = [_stencil_share(pictures[photo]) for photo in members]
         photograph = pictures[members[int(np.argmin(shares))]].astype(int)
@@ -63,9 +63,10 @@ def _glob_by_word(photo: Photo) -> str | None:
     return next((glob.escape(part) for part in folders[1:] if _WORD.fullmatch(part)), None)
 
 
-def _flatness(picture: Pixels) -> float:
-    """The share of pixels that have their neighbour's colour."""
-    return float((np.abs(np.diff(picture.astype(int), axis=1)).max(axis=2) <= 2).mean())
+def _is_flat(picture: Pixels) -> bool:
+    """A small object on white is fairly flat too, so without black it takes more."""
+    flat = (np.abs(np.diff(picture.astype(int), axis=1)).max(axis=2) <= 2).mean()
+    return bool(flat >= (_FLAT if (picture.max(axis=2) < 16).mean() > 0.02 else _VERY_FLAT))
 
 
 def _stencil_share(picture: Pixels) -> float:

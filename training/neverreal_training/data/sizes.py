@@ -52,7 +52,10 @@ def outnumbered_warnings(dataset: Dataset, synthetic: Images, sizes: Sequence[in
     """Names the classes in which an audit sets fewer fakes against more photographs."""
     photographs = np.minimum(class_counts(dataset.train, len(dataset.classes)), max(sizes))
     fakes = class_counts(synthetic, len(dataset.classes))
-    short = [f"{dataset.classes[i]} ({fakes[i]:,})" for i in np.flatnonzero(fakes < photographs)]
+    short = [
+        f"{dataset.classes[i]} ({fakes[i]:,})"
+        for i in np.flatnonzero((fakes > 0) & (fakes < photographs))
+    ]
     if not short:
         return []
     return [
@@ -81,5 +84,5 @@ def group_warnings(dataset: Dataset) -> list[str]:
     return warnings
 
 
-def independent_test_units(dataset: Dataset) -> int:
-    return int(units_of(dataset.test.labels, dataset.test.groups).max()) + 1
+def independent_units(images: Images) -> int:
+    return int(units_of(images.labels, images.groups).max()) + 1

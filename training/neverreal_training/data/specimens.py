@@ -31,16 +31,14 @@ def keep_together(
     pairs = (
         [] if all(photo.group for photo in photos) and not held.classes else lookalike_pairs(photos)
     )
-    pairs = [(one, other) for one, other in pairs if one.group is None or one.group != other.group]
-    groups: list[Link] = [(photo.identity.picture, photo.group) for photo in photos if photo.group]
-    ours = [pair for pair in pairs if {photo.label for photo in pair} <= held.classes]
-
     by_image = _with_few_groups(photos, held.by_image, 2 if stated_groups else MIN_GROUPS)
-    whole: list[Link] = [
-        (photo.identity.picture, photo.group)
-        for photo in photos
-        if photo.group and photo.label not in by_image
+    pairs = [
+        (one, other)
+        for one, other in pairs
+        if one.group is None or one.group != other.group or one.label in by_image
     ]
+    ours = [pair for pair in pairs if {photo.label for photo in pair} <= held.classes]
+    whole = _by_group(photo for photo in photos if photo.label not in by_image)
     # Where most of a class looks alike, as under a fixed camera, there would be nothing to split.
     uniform = _unsplittable(clusters(photos, [*whole, *held.resaved, *_links(ours)]), held.classes)
     ours = [pair for pair in ours if not {photo.label for photo in pair} & uniform]
@@ -64,7 +62,11 @@ def keep_together(
         warnings.append(naming(sentence, map(_shown, parted), _ADVICE))
     # In a class with few groups, look-alikes would only join the groups into fewer still.
     kept = [pair for pair in kept if not {photo.label for photo in pair} & by_image]
-    return clusters(photos, [*groups, *_links(kept)]), warnings
+    return clusters(photos, [*_by_group(photos), *_links(kept)]), warnings
+
+
+def _by_group(photos: Iterable[Photo]) -> list[Link]:
+    return [(photo.identity.picture, photo.group) for photo in photos if photo.group]
 
 
 def _links(pairs: Iterable[Pair]) -> list[Link]:
@@ -100,7 +102,7 @@ def _with_few_groups(photos: Sequence[Photo], suspects: set[str], enough: int) -
     """Classes that share groups count them together."""
     if not suspects:
         return set()
-    units = clusters(photos, [(p.identity.picture, p.group) for p in photos if p.group])
+    units = clusters(photos, _by_group(photos))
     few = set()
     for family in _families(units, {photo.label for photo in photos}):
         counts = Counter(label for unit in family for label in {photo.label for photo in unit})

@@ -45,7 +45,10 @@ def locate(
 
     # Where most cells are right, the others are missing, and a namesake is some other picture.
     mostly_right = 2 * len(lost) <= sum(map(bool, cells))
-    endings = _endings(table, given, whole=mostly_right)
+    try:
+        endings = _endings(table, given, whole=mostly_right)
+    except NeverrealError:  # the table may lie among folders that have nothing to do with it
+        return found
     surplus = 0 if mostly_right else _surplus_folders(list(lost.values()), endings)
     for row, parts in lost.items():
         if files := endings.get(parts[min(surplus, len(parts) - 1) :]):

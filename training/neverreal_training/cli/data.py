@@ -143,7 +143,7 @@ def check(
     margin = math.ceil(1000 * narrowest_margin(scored.labels, scored.groups)) / 10
     warnings = [
         *dataset.warnings,
-        *sizes.size_warnings(dataset, defaults),
+        *sizes.size_warnings(dataset, defaults, trials.training_counts()),
         *sizes.group_warnings(dataset),
     ]
     if sheet:

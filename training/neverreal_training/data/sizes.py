@@ -31,9 +31,14 @@ def default_sizes(dataset: Dataset) -> tuple[int, ...]:
     return (*sizes, largest)
 
 
-def size_warnings(dataset: Dataset, sizes: Sequence[int]) -> list[str]:
-    """Names the classes that have fewer training images than a size asks for."""
-    counts = class_counts(dataset.train, len(dataset.classes))
+def size_warnings(
+    dataset: Dataset, sizes: Sequence[int], counts: Indices | None = None
+) -> list[str]:
+    """Names the classes that have fewer training images than a size asks for.
+
+    Under cross-validation, `counts` are what the folds train on.
+    """
+    counts = class_counts(dataset.train, len(dataset.classes)) if counts is None else counts
     short = [
         f"{dataset.classes[label]} ({counts[label]:,})"
         for label in np.argsort(counts, kind="stable")

@@ -50,6 +50,8 @@ def read_table_folder(given: Given) -> Layout | None:
             by_tables = _read(declared, given, guess=declared[0].name == _ROBOFLOW)
         except NoSuchColumn:
             return by_folders
+        except NeverrealError as error:
+            raise NeverrealError(f"{error} To go by the folders, --exclude the table.") from None
         return by_folders if _says_no_more(by_tables, by_folders) else by_tables
     beside = [path for path in others if given.top.path.is_relative_to(path.parent)]
     for path in beside[:_MOST_TRIED]:

@@ -19,8 +19,9 @@ from neverreal import Model
 from neverreal import load as load_model
 from neverreal.bundle import open_bundle
 from neverreal.files import write_atomically
-from neverreal_training import Training
 from neverreal_training.engine.hub import DINOV2
+from neverreal_training.workflows.model import run_training
+from neverreal_training.workflows.options import Options
 
 NAME = "pretrained_vs_eager_litserve"
 _FOLDER = RESULTS.with_name("bench-pretrained")
@@ -66,7 +67,8 @@ def prepare() -> tuple[Path, dict[str, float]]:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(file, photograph(shipped, seed), durable=False)
     # Named by hand, the backbone is used whole even in the smallest recipe.
-    folder = Training(data, _FOLDER / "run", recipe="smoke", network=DINOV2, pretrained=True).run()
+    options = Options(data, _FOLDER / "run", recipe="smoke", network=DINOV2, pretrained=True)
+    folder = run_training(options, first_only=True)
     digest = open_bundle(folder).manifest.files["classifier-pretrained.onnx"]
     if not _ACCURACIES.exists() or digest not in _ACCURACIES.read_text():
         write_atomically(_ACCURACIES, json.dumps({digest: _accuracies(folder, data)}).encode())

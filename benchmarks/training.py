@@ -73,7 +73,7 @@ def bulk_generation():
 
 
 def default_grid_seconds(run):
-    results, fast = read_results(run / "results.json"), RECIPES["fast"]
+    results, fast = read_results(run / "results.json"), RECIPES["fast"].for_filmed_images()
     sizes = sorted({cell.size for cell in results.cells})
     today = json.loads(json.dumps(fast.described()))
     found = (results.recipe, results.protocol, len(results.seeds), sizes)

@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from neverreal.errors import NeverrealError
 from neverreal_training import read_results
 from neverreal_training.data.folds import deal_folds
-from neverreal_training.study.trials import Trials
+from neverreal_training.study.trials import Trials, default_folds
 from tests.study.analysis_fixtures import dataset_of, textures
 from tests.study.running import completed, grid
 
@@ -62,3 +63,11 @@ def test_a_small_uneven_folder_is_cross_validated_and_its_results_name_no_file(
     text = json.dumps(json.loads((out / "results.json").read_text()))
     assert not any(word in text for word in ("private", "secret-name", ".png"))
     assert "secret-name" in (out / "report.html").read_text()
+
+
+def test_default_folds_never_part_specimens_that_the_split_keeps_whole():
+    train, test = textures([16, 16], 1, per_group=8), textures([8, 8], 2, per_group=8)
+    dataset = replace(dataset_of(train, test), made_split=True)
+    assert default_folds(dataset) == 0
+    assert Trials.of(dataset, "test", 0, 1, folds=3).warnings() == []
+    assert "part some groups" in Trials.of(dataset, "test", 0, 1, folds=5).warnings()[0]

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
-from neverreal_training.classifiers.recipe import ClassifierRecipe
+from neverreal_training.classifiers.recipe import ClassifierRecipe, MixingRecipe
 from neverreal_training.classifiers.served_recipe import SMOKE_MODEL, ModelRecipe
 from neverreal_training.generators.families import FAMILIES
 from neverreal_training.generators.family import GeneratorRecipe
@@ -19,11 +19,13 @@ class Recipe:
     fakes_per_class: int  # under `matched`
     generator: GeneratorRecipe
     classifier: ClassifierRecipe  # of the study's cells
+    mixing: MixingRecipe | None  # with none, half of every mixed batch is fake
     served: ClassifierRecipe
     metrics: MetricsRecipe
     probe: ProbeRecipe
     model: ModelRecipe  # the rest of what decides the served classifiers
     fakes_bytes: int = 256 * 2**20  # fewer fakes are drawn where they would not fit in this
+    filmed_steps: int = 300  # the most that the study's classifiers take on filmed images
     caveat: str = ""
 
     @property
@@ -32,6 +34,11 @@ class Recipe:
 
     def with_family(self, family: str) -> "Recipe":
         return replace(self, generator=FAMILIES[family].recipes[self.name])
+
+    def for_filmed_images(self) -> "Recipe":
+        """Every arm scores alike on these within a few steps, and more would only cost time."""
+        steps = min(self.classifier.steps, self.filmed_steps)
+        return replace(self, classifier=replace(self.classifier, steps=steps), mixing=None)
 
     def described(self) -> dict[str, Any]:
         """As results and manifests hold it."""
@@ -50,8 +57,9 @@ _FAST = Recipe(
     model=ModelRecipe(),
     generator=FAMILIES["scratch"].recipes["fast"],
     classifier=ClassifierRecipe(
-        layers=((16, 2), (32, 2), (32, 1), (64, 2), (64, 1)), batch=32, steps=300, lr=2e-3
+        layers=((16, 2), (32, 2), (32, 1), (64, 2), (64, 1)), batch=32, steps=700, lr=2e-3
     ),
+    mixing=MixingRecipe(),
     served=ClassifierRecipe(
         layers=((16, 2), (32, 2), (32, 1), (64, 2), (64, 1), (128, 2), (128, 1)),
         batch=32,
@@ -71,6 +79,7 @@ _SMOKE = replace(
     fakes_per_class=32,
     probe=ProbeRecipe(fakes_per_class=16),
     classifier=_SMOKE_CLASSIFIER,
+    mixing=None,
     served=_SMOKE_CLASSIFIER,
     model=SMOKE_MODEL,
     metrics=MetricsRecipe(feature_size=32, most_checked=60, most_described=60),

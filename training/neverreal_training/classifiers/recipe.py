@@ -42,6 +42,15 @@ class ClassifierRecipe:
         return replace(self, network=network, pretrained=pretrained, lr=lr)
 
 
+@dataclass(frozen=True)
+class MixingRecipe:
+    """Half of the steps on fakes alone; then photographs, with as many fakes as proved useful."""
+
+    most_fakes: float = 0.5  # of each batch, for fakes that teach every photograph's class
+    strictness: float = 4.0  # the share falls with this power of how well they teach it
+    most_judged: int = 1000  # training photographs that measure that
+
+
 def classifier_seconds(recipe: ClassifierRecipe, class_count: int, size: int) -> float:
     """Roughly, for the small network on one core. It only orders jobs and estimates time left."""
     products, inputs, area = 0.0, 3, float(size**2)

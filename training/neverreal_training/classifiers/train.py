@@ -55,7 +55,11 @@ def fit(
 
 
 def optimise(
-    network: nn.Module, loss: Callable[[], Tensor], recipe: ClassifierRecipe, context: TrainContext
+    network: nn.Module,
+    loss: Callable[[], Tensor],
+    recipe: ClassifierRecipe,
+    context: TrainContext,
+    on_milestone: Callable[[int], None] = lambda step: None,
 ) -> None:
     """Minimise `loss`, which draws its own batch, for the recipe's steps."""
     network.to(context.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -72,5 +76,7 @@ def optimise(
 
     steps = recipe.steps_for(context.class_count)
     # An arbitrary timm network may do things that a CUDA graph cannot hold.
-    phase = Phase("classify", steps, step, ("loss",), ramp_and_decay, capture=ours)
+    phase = Phase(
+        "classify", steps, step, ("loss",), ramp_and_decay, on_milestone=on_milestone, capture=ours
+    )
     run_phases([phase], nn.ModuleList([network, optimiser]), context)

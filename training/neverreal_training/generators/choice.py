@@ -36,7 +36,7 @@ def choose_family(train: Images, asked: str, recipe: str) -> Choice:
         return Choice("scratch", "it is the quickest, and the smoke recipe only tests")
     if recipe not in FAMILIES["guided"].recipes:
         return Choice("scratch", f"no other family has the {recipe} recipe")
-    if _on_plain_ground(train.pixels) and nearness(train) < NEXT_FRAME:
+    if filmed(train):
         return Choice(
             "scratch",
             "the images are closely spaced views of objects on a plain ground, which it learns "
@@ -45,6 +45,11 @@ def choose_family(train: Images, asked: str, recipe: str) -> Choice:
     if missing := _missing_weights("guided", recipe):
         return Choice("scratch", f"{missing}; guided would suit these images better")
     return Choice("guided", "the images are too few or too varied to learn without guidance")
+
+
+def filmed(images: Images) -> bool:
+    """Whether they are closely spaced views of objects on a plain ground, as from a turntable."""
+    return _on_plain_ground(images.pixels) and nearness(images) < NEXT_FRAME
 
 
 def nearness(images: Images) -> float:

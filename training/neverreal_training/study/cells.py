@@ -74,6 +74,7 @@ class Scorer:
                 )
                 for label, found in recalls.items()
             ],
+            fake_shares=[run.fake_share for run in runs if run.fake_share is not None],
             failed=fails(plain.estimate, balanced.estimate, balanced.low, scored.tolist()),
         )
 

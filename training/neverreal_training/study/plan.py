@@ -110,6 +110,8 @@ def _arm_job(
         cost = classifier_seconds(recipe.classifier, len(dataset.classes), size)
         settings = asdict(recipe.classifier)
         settings |= fakes_settings(recipe, per_class) if arm.fakes else {}
+        if arm.fakes and arm.photographs and recipe.mixing:
+            settings["mixing"] = asdict(recipe.mixing)
         # An arm without fakes waits too: it learns nothing from them, but labels them afterwards.
         needs = [generator]
     return StudyJob(

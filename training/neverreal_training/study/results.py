@@ -50,6 +50,7 @@ class Answers(BaseModel):
     fakes: int
     predictions: list[int]
     accuracy_on_fakes: float | None = None
+    fake_share: float | None = None  # of its later batches, where it chose that
 
 
 class ClassScore(BaseModel):
@@ -76,6 +77,7 @@ class Cell(BaseModel):
     balanced_high: float | None = None
     balanced_runs: list[float] = []
     per_class: list[ClassScore] = []
+    fake_shares: list[float] = []  # that each seed chose
     failed: bool = False  # no better than always answering the largest class
 
     @model_validator(mode="before")

@@ -9,6 +9,8 @@ from neverreal.errors import NeverrealError
 from neverreal_training.data.dataset import Dataset, Images, Indices
 from neverreal_training.data.folds import deal_folds
 from neverreal_training.data.sizes import class_counts
+from neverreal_training.data.units import classes_with_few_groups
+from neverreal_training.data.wording import some
 from neverreal_training.metrics.samples import ScoredSplit, scored_images
 
 DEFAULT_FOLDS = 5
@@ -68,6 +70,19 @@ class Trials:
         held = [np.bincount(labels[self.rows_of(seed)], minlength=classes) for seed in first_round]
         return class_counts(self.scored, classes) - np.min(held, axis=0)
 
+    def warnings(self) -> list[str]:
+        if self.folds is None:
+            return []
+        groups = self.scored.groups
+        in_folds = np.bincount(np.unique(np.stack([groups, self.folds[0]]), axis=1)[0])
+        parted = np.unique(self.scored.labels[in_folds[groups] > 1])
+        if not len(parted):
+            return []
+        return [
+            f"The folds part some groups of {some(self.dataset.classes[c] for c in parted)}, which "
+            "has too few to keep them whole: accuracy on new specimens may be lower."
+        ]
+
     def stitched(self, predictions: Sequence[Sequence[int]]) -> Indices:
         """Each seed's predictions as (rounds, scored images)."""
         each_round = self.fold_count or 1
@@ -80,7 +95,16 @@ class Trials:
 def default_folds(dataset: Dataset) -> int:
     """None, as 0, unless we held out the test images and they are too few to measure a class."""
     fewest = class_counts(dataset.test, len(dataset.classes)).min()
-    return DEFAULT_FOLDS if dataset.made_split and fewest < FEWEST_TEST_IMAGES else 0
+    if not dataset.made_split or fewest >= FEWEST_TEST_IMAGES:
+        return 0
+    pool, test = joined(dataset.train, dataset.test), dataset.test
+    parted = test.labels[np.isin(test.groups, dataset.train.groups)]
+    # A class with few groups is dealt by image, which may part what the split keeps whole.
+    return (
+        DEFAULT_FOLDS
+        if np.isin(classes_with_few_groups(pool.labels, pool.groups), parted).all()
+        else 0
+    )
 
 
 def _require_usable(dealt: Indices, folds: int, pool: Images, classes: Sequence[str]) -> None:

@@ -52,15 +52,15 @@ def upgrade(folder: RunFolder) -> None:
         if (settings := job_settings(kind, tags, recipe, options)) is None:
             continue
         seen = [tag for tag in tags[1:] if options["--protocol"] == "matched" or tag[0] == "s"]
-        waits = kind != "generator" and (kind, tags[0]) != ("served", "real")
-        needs = ["-".join(["generator", *seen])] if waits and options["command"] != "audit" else []
+        waits = kind == "classifier" and options["command"] != "audit"
+        needs = ["-".join(["generator", *seen])] if waits else []
         folder.definitions[name] = Definition(settings=settings, needs=needs)
 
 
 def job_settings(
     kind: str, tags: list[str], recipe: dict[str, Any], options: dict[str, Any]
 ) -> dict[str, Any] | None:
-    """Of a job that trained a network. The others only measured, and are done again."""
+    """Of the study's generators and classifiers. Every other kind of job has changed since."""
     if kind == "generator":
         return {
             **_GENERATOR,
@@ -68,12 +68,12 @@ def job_settings(
             "threaded": recipe["name"] in ("best", "reference"),
             "prior_by_appearance": recipe["generator"]["component_photographs"] > 12,
         }
-    if kind not in ("classifier", "served"):
+    if kind != "classifier":
         return None
     settings = _CLASSIFIER | _renamed(recipe[kind])
     if tags[0] != "real":
         settings |= {"fakes_per_class": recipe["fakes_per_class"], "fakes_bytes": 256 * 2**20}
-    if kind == "classifier" and options["--network"]:
+    if options["--network"]:
         pretrained = options["--pretrained"]
         settings |= {"network": options["--network"], "pretrained": pretrained}
         settings |= {"lr": 2e-4 if pretrained else 1e-3, "weight_decay": 0}

@@ -35,7 +35,7 @@ def run_study(study: StudyOptions) -> Results:
         inputs, trials, sizes = read_inputs(session, study, protocol)
         seeds, dataset = list(trials.seeds), inputs.dataset
         folder.require_growth(sizes, seeds, trials.fold_count)
-        warnings = [*dataset.warnings, *size_warnings(dataset, sizes)]
+        warnings = [*dataset.warnings, *size_warnings(dataset, sizes, trials.training_counts())]
         session.announce(inputs, _described(study, inputs, trials, sizes), warnings)
         # These take a second, which passes while the workers import torch.
         from neverreal_training.report.terminal import print_results

@@ -16,6 +16,7 @@ from neverreal_training.data.sizes import (
     default_sizes,
     outnumbered_warnings,
 )
+from neverreal_training.generators.choice import filmed
 from neverreal_training.metrics.intervals import narrowest_margin
 from neverreal_training.recipes import RECIPES
 from neverreal_training.study.inputs import Inputs
@@ -32,14 +33,16 @@ def read_inputs(
     """The last are the sizes."""
     dataset = session.load(detail_for(study) if study.model and protocol != "audit" else None)
     settings = session.settings(dataset, protocol)
-    classifier = settings.recipe.classifier.with_network(study.network, study.pretrained)
-    recipe = replace(settings.recipe, classifier=classifier)
+    recipe = settings.recipe.for_filmed_images() if filmed(dataset.train) else settings.recipe
+    recipe = replace(
+        recipe, classifier=recipe.classifier.with_network(study.network, study.pretrained)
+    )
     settings = replace(settings, recipe=recipe, split=study.split)
     if study.split == "val":
         _require_validation(dataset)
     trials = _trials(session, study, dataset)
     sizes = _sizes(study, trials)
-    synthetic, warnings = None, _out_of_reach(trials.scored, study.margin)
+    synthetic, warnings = None, [*_out_of_reach(trials.scored, study.margin), *trials.warnings()]
     if study.synthetic is not None:
         with reading_bar(study.quiet) as progress:
             synthetic, left_out = read_synthetic(

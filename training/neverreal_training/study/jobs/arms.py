@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neverreal.files import write_atomically
+from neverreal_training.classifiers.mixing import train_fakes_first
 from neverreal_training.classifiers.train import train_classifier
 from neverreal_training.data.dataset import Images, Indices
 from neverreal_training.metrics.data_checks import check_data
@@ -28,13 +29,21 @@ def classifier(context: JobContext) -> Answers:
     photographs = context.photographs() if arm.photographs else None
     fakes = context.fakes() if arm.fakes else None
     sets = [images for images in (photographs, fakes) if images is not None]
-    if photographs and fakes and (classes := context.job.settings.get("fake_classes")):
+    recipe, classes = context.settings.recipe, context.job.settings.get("fake_classes")
+    if photographs and fakes and classes:
         # A class without fakes fills their share of each batch with its photographs.
         fakes = _of_classes(fakes, np.isin(fakes.labels, classes))
         sets[1] = joined(fakes, _of_classes(photographs, ~np.isin(photographs.labels, classes)))
-    trained = train_classifier(sets, context.settings.recipe.classifier, context.training)
+    if photographs and fakes and recipe.mixing:
+        faked = np.unique(fakes.labels).tolist()
+        trained, share = train_fakes_first(
+            photographs, sets[1], faked, recipe.classifier, recipe.mixing, context.training
+        )
+    else:
+        trained, share = train_classifier(sets, recipe.classifier, context.training), None
     predictions = trained.probabilities(context.scored().pixels).argmax(1)
     answers = _answers(context, len(photographs or ()), len(fakes or ()), predictions)
+    answers.fake_share = share
     if not arm.fakes:
         judged = context.some_fakes(FAKES_JUDGED)
         judged = judged.take(balanced_sample(judged.labels, FAKES_JUDGED))

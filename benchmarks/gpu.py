@@ -34,7 +34,7 @@ def step(data, out):
 
 def generate(data, out):
     on_cpu = neverreal.load(device="cpu")
-    label, card = on_cpu.classes[0], resolve_device("cuda")
+    label, gpu = on_cpu.classes[0], resolve_device("cuda")
     expected = on_cpu.generate(label, 256, seed=0).astype(int)
     for runtime in ("torchscript", "onnx"):
         try:
@@ -42,11 +42,11 @@ def generate(data, out):
         except NeverrealError as error:
             click.echo(f"{runtime}: not measured. {error}")
             continue
-        seconds = timed(lambda model=model: model.generate(label, BULK, seed=0), card, 5)
+        seconds = timed(lambda model=model: model.generate(label, BULK, seed=0), gpu, 5)
         record(
             *(f"gpu_generate_{runtime}", BULK / seconds, None, "images a second", True),
             levels_from_cpu=int(np.abs(model.generate(label, 256, seed=0) - expected).max()),
-            hardware=torch.cuda.get_device_name(card),
+            hardware=torch.cuda.get_device_name(gpu),
         )
 
 

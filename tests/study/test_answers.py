@@ -9,7 +9,7 @@ from neverreal.manifest import Accuracy, ClassifierCard
 from neverreal_training.metrics.records import DataChecks
 from neverreal_training.report.files import most_missed, predictions_csv
 from neverreal_training.study.assemble import assemble
-from neverreal_training.study.cells import Scorer, fails
+from neverreal_training.study.cells import Scorer
 from neverreal_training.study.recommendation import recommend
 from neverreal_training.study.results import Answers, Setup
 from neverreal_training.study.trials import Trials
@@ -35,6 +35,7 @@ def study(dataset, recalls, seeds=3):
         right = np.concatenate([np.arange(n) < n * r for n, r in zip(SCORED, own, strict=True)])
         answers = np.where(right, dataset.test.labels, 1 - dataset.test.labels).tolist()
         fields = {"size": 60, "arm": arm, "photographs": 81, "fakes": 0, "predictions": answers}
+        fields["fake_classes"] = [1] if arm == "topped_up" else []
         runs += [Answers(seed=seed, **fields) for seed in range(seeds)]
     setup = Setup(recipe={}, protocol="matched", seeds=list(range(seeds)))
     scorer = Scorer.of(Trials.of(dataset, "test", 0, seeds), runs, setup.margin)
@@ -73,14 +74,22 @@ def test_failure_is_said_first(dataset):
     results, _ = study(dataset, {**UNEVEN, "synthetic": (1, 0)})
     for text in (results.answer, results.recommendation):
         assert text.startswith("The synthetic arm failed at 60 per class")
-    results, _ = study(dataset, dict.fromkeys(UNEVEN, (0.6, 0.6)))
+    results, _ = study(dataset, dict.fromkeys(UNEVEN, (0.6, 0.45)))
     assert results.recommendation.startswith("Every arm failed")
     assert "Deploy nothing" in results.recommendation
 
 
-def test_a_good_classifier_has_not_failed_because_one_class_dwarfs_the_rest():
-    assert not fails(0.97, 0.95, 0.9, [990, 10])
-    assert fails(0.99, 0.5, 0.3, [990, 10])
+def test_an_arm_well_above_chance_has_not_failed_because_one_class_is_larger(dataset):
+    results, _ = study(dataset, dict.fromkeys(UNEVEN, (0.72, 0.72)))
+    assert not any(cell.failed for cell in results.cells)
+    assert "majority class gets more images right (75%)" in " ".join(results.warnings)
+
+
+def test_the_advice_does_not_offer_fakes_that_are_withheld(dataset):
+    results, _ = study(dataset, UNEVEN)
+    results.withheld = ["cracked"]
+    assert "fakes of cracked replay" in recommend(results)
+    assert "topping up" not in recommend(results)
 
 
 def test_the_advice_names_the_default_classifier_and_notices_coarse_images(dataset):

@@ -12,7 +12,6 @@ from neverreal_training.metrics.records import DataChecks, GeneratorScores
 from neverreal_training.study import wording
 from neverreal_training.study.arms import ARMS
 from neverreal_training.study.cells import Scorer
-from neverreal_training.study.plan import rare_classes
 from neverreal_training.study.recommendation import recommend
 from neverreal_training.study.results import (
     Cell,
@@ -68,6 +67,7 @@ def assemble(
         probe_comparisons=[found for found in comparisons if found.baseline != "real"],
         classifiers=model.classifiers if model else {},
         default_classifier=model.default_classifier if model else None,
+        withheld=list(model.generator.withheld) if model and model.generator else [],
         worth=worth_in_photographs(trained, against_real),
         generators=scores,
         data_checks=checks,
@@ -114,16 +114,15 @@ def worth_in_photographs(cells: Sequence[Cell], comparisons: Sequence[Comparison
 
 def _rare_classes(scorer: Scorer) -> list[RecallComparison]:
     dataset = scorer.trials.dataset
-    counts = np.bincount(dataset.train.labels)
     return [
         RecallComparison(
             size=size,
             label=dataset.classes[label],
             **scorer.difference(arm, [size], label).model_dump(),
         )
-        for size, arm in scorer.runs
+        for (size, arm), runs in scorer.runs.items()
         if ARMS[arm].rare_only
-        for label in rare_classes(counts.clip(max=size))
+        for label in runs[0].fake_classes
     ]
 
 

@@ -75,7 +75,7 @@ class Scorer:
                 for label, found in recalls.items()
             ],
             fake_shares=[run.fake_share for run in runs if run.fake_share is not None],
-            failed=fails(plain.estimate, balanced.estimate, balanced.low, scored.tolist()),
+            failed=fails(balanced.estimate, balanced.low, count),
         )
 
     def difference(self, arm: str, sizes: Sequence[int], label: int | None = None) -> Difference:
@@ -103,11 +103,11 @@ class Scorer:
         )
 
 
-def fails(accuracy: float, balanced: float, balanced_low: float, scored: Sequence[int]) -> bool:
-    """Whether it does no better, by either measure, than always answering the largest class.
+def fails(balanced: float, balanced_low: float, class_count: int) -> bool:
+    """Whether it cannot be told from always answering one class.
 
-    That answer can score 99% where one class dwarfs the rest, so a classifier whose balanced
-    accuracy is nearer to perfect than to chance has not failed.
+    A few test images give any score a wide interval, so one that is nearer to perfect than to
+    chance has not failed.
     """
-    chance, majority = 1 / len(scored), max(scored) / sum(scored)
-    return balanced < (1 + chance) / 2 and (balanced_low <= chance or accuracy <= majority)
+    chance = 1 / class_count
+    return balanced_low <= chance and balanced < (1 + chance) / 2

@@ -20,6 +20,7 @@ class Settings:
     split: ScoredSplit = "test"
     allow_copies: bool = False
     generator_reason: str = ""  # why the recipe's family was chosen
+    has_weights: bool = False  # whether DINOv2 could be had, now or earlier in this run
     served_network: str | None = None  # picked by hand, with `train --network`
 
 

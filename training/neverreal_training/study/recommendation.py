@@ -1,8 +1,10 @@
 """The results as advice: what to deploy, what the fakes are good for, and what to do next."""
 
+from neverreal_training.data.wording import some
 from neverreal_training.metrics import alarms
 from neverreal_training.metrics.intervals import Verdict
 from neverreal_training.study.arms import ARMS
+from neverreal_training.study.cells import fails
 from neverreal_training.study.results import Cell, Comparison, Results
 from neverreal_training.study.wording import failure
 
@@ -49,10 +51,14 @@ def _served(results: Results) -> tuple[float, float, float] | None:
 
 
 def _deploy(results: Results, best: Cell) -> str:
-    chance = 1 / len(results.dataset.classes)
     if served := _served(results):
         name, score = results.default_classifier, _score(*served)
-        if served[1] <= chance:
+        if results.folds and not best.failed:
+            return (
+                f"Deploy the {name} classifier, which has a {score} on the few held-out images; "
+                f"over all the folds, the study reaches {best.balanced_accuracy:.1%}."
+            )
+        if fails(served[0], served[1], len(results.dataset.classes)):
             return f"Deploy nothing yet: the {name} classifier's {score} may be mere chance."
         return f"Deploy the {name} classifier, which has a {score}."
     if best.failed:
@@ -70,6 +76,11 @@ def _fakes(results: Results, cells: dict[str, Cell]) -> str:
         return "The fakes include copies of scored images, so none of their scores can be trusted."
     if any(alarms.memorises(g) for g in results.generators if g.size >= size):
         return "The fakes are largely copies of the photographs, so do not share or rely on them."
+    if results.withheld:
+        return (
+            f"The fakes of {some(results.withheld)} replay the photographs, so the generator "
+            "withholds them, and the scores of arms with fakes are not evidence about new images."
+        )
     if cells["real"].failed:
         return "With the real arm failing, the study says nothing about the fakes."
     found = {c.arm: c for c in results.comparisons if c.size == size}
@@ -87,7 +98,12 @@ def _fakes(results: Results, cells: dict[str, Cell]) -> str:
         clauses.append(
             f"for the recall of {first.label}, topping up {ADDING[first.verdict]} {_gap(first)}"
         )
-    return f"{', and '.join(clauses)}."
+    unseen = ", if their generator saw none of the photographs"
+    return (
+        ", and ".join(clauses)
+        + (unseen if results.folds and results.protocol == "audit" else "")
+        + "."
+    )
 
 
 def _next_step(results: Results, best: Cell) -> str:
@@ -95,8 +111,15 @@ def _next_step(results: Results, best: Cell) -> str:
     if any(map(alarms.copies_test, results.generators)):
         return "take the copies out of the fakes, and audit them again"
     if served:
-        side = results.classifiers[str(results.default_classifier)].image_size or data.image_size
-        if side > data.image_size and served[0] - best.balanced_accuracy >= COARSE_GAP:
+        card = results.classifiers[str(results.default_classifier)]
+        # Only the detail may differ: not the photographs, nor the luck of a few test images.
+        finer = (
+            card.image_size or 0
+        ) > data.image_size and card.photographs <= 1.1 * best.photographs
+        gains = (
+            served[0] - best.balanced_accuracy >= COARSE_GAP and served[1] > best.balanced_accuracy
+        )
+        if finer and gains:
             larger = "try --size 128" if data.image_size < 128 else "crop closer to what matters"
             return (
                 f"{larger}: {data.image_size} pixels are too coarse for these pictures, where the "

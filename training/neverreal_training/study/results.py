@@ -50,6 +50,7 @@ class Answers(BaseModel):
     fakes: int
     predictions: list[int]
     accuracy_on_fakes: float | None = None
+    fake_classes: list[int] = []  # where only some had fakes
     fake_share: float | None = None  # of its later batches, where it chose that
 
 
@@ -158,6 +159,7 @@ class Results(Setup):
     probe_comparisons: list[Comparison] = []
     classifiers: dict[str, ClassifierCard] = {}  # of the exported model
     default_classifier: str | None = None
+    withheld: list[str] = []  # classes that its generator does not draw
     worth: list[Worth]
     generators: list[GeneratorScores]
     data_checks: DataChecks

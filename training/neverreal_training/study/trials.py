@@ -121,6 +121,15 @@ def _require_usable(dealt: Indices, folds: int, pool: Images, classes: Sequence[
             )
 
 
+def scored_first(dataset: Dataset, split: ScoredSplit) -> list[Images]:
+    """The splits that an analysis may read. One on `val` never reads the test split."""
+    return (
+        [dataset.val, dataset.train]
+        if split == "val"
+        else [dataset.test, dataset.train, dataset.val]
+    )
+
+
 def joined(*parts: Images) -> Images:
     paths = [part.paths for part in parts if part.paths is not None]
     return Images(

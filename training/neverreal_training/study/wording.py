@@ -105,6 +105,18 @@ def warnings(results: Results, from_data: Sequence[str], few_groups: Sequence[in
         name = f"Generator at size {generator.size:,}, seed {generator.seed}"
         found += [f"{name}: {sentence}" for sentence in generator.warnings]
     found += filter(None, (failure(results, size) for size in results.sizes[:-1]))
+    if results.folds and results.protocol == "audit":
+        found.append(
+            "The folds score every photograph, so the arms with fakes are flattered unless their "
+            "generator saw none of them."
+        )
+    majority = results.dataset.majority_accuracy
+    largest = (cell for cell in results.all_cells if cell.size == results.sizes[-1])
+    if fewer := [cell.arm for cell in largest if cell.accuracy <= majority and not cell.failed]:
+        found.append(
+            f"Always answering the majority class gets more images right ({majority:.0%}) than "
+            f"{listed(fewer)}, which weigh the classes equally and so find more of the small ones."
+        )
     found += [*results.data_checks.warnings, *from_data]
     if few_groups:
         names = _classes(results, few_groups)
@@ -135,6 +147,9 @@ def warnings(results: Results, from_data: Sequence[str], few_groups: Sequence[in
 def notes(results: Results) -> list[str]:
     data = results.dataset
     found = [PROTOCOLS[results.protocol]]
+    if results.probe_with_fakes:
+        most = max(cell.fakes for cell in results.probe_with_fakes)
+        found.append(f"The probe's arms learn from at most {most:,} of the fakes.")
     if results.split == "val":
         found.append(
             "Scored on the validation split, for choosing settings. The test split was not used."
@@ -146,7 +161,7 @@ def notes(results: Results) -> list[str]:
         seeds = "luck of training and the "
         found.append(
             f"Cross-validated in {results.folds} folds, by group: every photograph was scored by "
-            "classifiers, and fakes, that had not seen it."
+            "classifiers that had not trained on it."
         )
     found.append(
         "Verdicts use balanced accuracy, the mean of the classes' recalls. "

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from neverreal_training.metrics.leaks import Leaks
 from neverreal_training.metrics.records import DataChecks, GeneratorRecord, GeneratorScores
-from neverreal_training.metrics.samples import scored_images
 from neverreal_training.report.files import Copy, path_of
 from neverreal_training.report.served import Served
 from neverreal_training.report.write import write_outputs
@@ -19,6 +18,7 @@ from neverreal_training.study.assemble import assemble
 from neverreal_training.study.cells import Scorer
 from neverreal_training.study.inputs import RECORD, Inputs
 from neverreal_training.study.results import Answers, Results, Setup
+from neverreal_training.study.trials import scored_first
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -57,14 +57,11 @@ def write_findings(
 
 def _named(leaks: Leaks, inputs: Inputs, folded: bool) -> list[Copy]:
     assert inputs.synthetic is not None
-    scored, train = scored_images(inputs.dataset, inputs.settings.split), inputs.dataset.train
+    splits = scored_first(inputs.dataset, inputs.settings.split)
+    paths = [path_of(images, row) for images in splits for row in range(len(images))]
+    scored = len(splits[0]) + (len(splits[1]) if folded else 0)
     return [
-        Copy(
-            path_of(inputs.synthetic, fake),
-            path_of(scored, row) if row < len(scored) else path_of(train, row - len(scored)),
-            scored=folded or row < len(scored),
-        )
-        for fake, row in leaks.pairs
+        Copy(path_of(inputs.synthetic, fake), paths[row], row < scored) for fake, row in leaks.pairs
     ]
 
 

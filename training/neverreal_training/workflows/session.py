@@ -15,6 +15,7 @@ from neverreal_training.data.listing import split_csv
 from neverreal_training.data.load import load_dataset
 from neverreal_training.data.options import RULES, DataOptions
 from neverreal_training.data.progress import reading_bar
+from neverreal_training.engine.hub import weights_file
 from neverreal_training.generators.choice import Choice, choose_family
 from neverreal_training.recipes import RECIPES
 from neverreal_training.runs.executors import Executor
@@ -100,10 +101,14 @@ class Session:
         else:
             choice = choose_family(dataset.train, options.generator, options.recipe)
         self.folder.require({"--protocol": protocol, "--generator": choice.family})
+        recipe = RECIPES[options.recipe].with_family(choice.family)
+        # Once had, always: losing the hub must not replace a model with a poorer one.
+        held["weights"] = held.get("weights") or weights_file(recipe.metrics.network) is not None
         return Settings(
-            RECIPES[options.recipe].with_family(choice.family),
+            recipe,
             protocol,
             options.mirror,
+            has_weights=held["weights"],
             allow_copies=options.allow_copies,
             generator_reason=held.setdefault("generator reason", choice.reason),
         )

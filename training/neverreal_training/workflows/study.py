@@ -44,7 +44,9 @@ def run_study(study: StudyOptions) -> Results:
         jobs = plan_study(inputs, sizes, seeds)
         largest = [job for job in jobs if job.per_class in (None, sizes[-1])]
         # Folds train on other images than the model, which then gets all of its own.
-        model_size = None if trials.fold_count and study.sizes is None else sizes[-1]
+        model_size = (
+            None if trials.fold_count and sizes[-1] >= trials.training_counts().max() else sizes[-1]
+        )
         model_jobs = plan_model(inputs, model_size, seeds[0]) if study.model and not audit else []
         clock = _Clock(folder, started, not all(map(folder.holds, jobs)))
 

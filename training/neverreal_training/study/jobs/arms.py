@@ -19,7 +19,7 @@ from neverreal_training.study.arms import ARMS
 from neverreal_training.study.draws import draw, first_of_each
 from neverreal_training.study.jobs.context import FEATURES, JobContext
 from neverreal_training.study.results import Answers
-from neverreal_training.study.trials import joined
+from neverreal_training.study.trials import joined, scored_first
 
 FAKES_JUDGED = 1000
 
@@ -43,7 +43,7 @@ def classifier(context: JobContext) -> Answers:
         trained, share = train_classifier(sets, recipe.classifier, context.training), None
     predictions = trained.probabilities(context.scored().pixels).argmax(1)
     answers = _answers(context, len(photographs or ()), len(fakes or ()), predictions)
-    answers.fake_share = share
+    answers.fake_share, answers.fake_classes = share, classes or []
     if not arm.fakes:
         judged = context.some_fakes(FAKES_JUDGED)
         judged = judged.take(balanced_sample(judged.labels, FAKES_JUDGED))
@@ -86,8 +86,8 @@ def probe(context: JobContext) -> Answers | None:
 
 def leaks(context: JobContext) -> Leaks:
     assert context.inputs.synthetic is not None
-    photographs = context.scored().pixels, context.dataset.train.pixels
-    return find_leaks(context.inputs.synthetic.pixels, *photographs)
+    splits = scored_first(context.dataset, context.settings.split)
+    return find_leaks(context.inputs.synthetic.pixels, *(images.pixels for images in splits))
 
 
 def checks(context: JobContext) -> DataChecks:

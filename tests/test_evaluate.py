@@ -21,6 +21,7 @@ from neverreal_training.data.options import DataOptions
 from neverreal_training.evaluation import output
 from neverreal_training.evaluation.run import Answer
 from neverreal_training.evaluation.scores import score
+from tests.data.helpers import texture, textures, write
 
 SHIPPED = shipped_model()
 
@@ -195,6 +196,21 @@ def test_the_run_folder_tells_training_images_under_any_name(trained, fill, tmp_
         (data / path).unlink()
     with pytest.raises(NeverrealError, match="learned from all of"):
         run(model, data)
+
+
+def test_other_pictures_of_a_learned_specimen_are_left_out_or_named(tmp_path):
+    names = [f"{c}/{c} {n}/0.png" for c in ("apple", "orange") for n in range(5)]
+    data = textures(tmp_path / "photos", names)
+    dataset = load_dataset(data)
+    model = shutil.copytree(SHIPPED, tmp_path / "run" / "model")
+    (model.parent / "split.csv").write_bytes(split_csv(dataset))
+    learned = dataset.train.paths[0]
+    write(data, {"apple/turned.png": texture(names.index(learned)).rotate(90)})
+    assert scored_files(model, data, tmp_path / "out") == set(dataset.test.paths)
+
+    later = write(tmp_path / "later", {learned: texture(50), "orange/new/0.png": texture(51)})
+    result = figures(model, later)
+    assert result["images"] == 2 and "groups of 1 image are named like" in result["warnings"][0]
 
 
 def test_an_unknown_classifier_is_refused_before_data_is_read(tmp_path):

@@ -145,13 +145,13 @@ def decoding_cost(image: Image.Image) -> int:
 
 def square(image: Image.Image, size: int, levels: Levels | None = None) -> Picture:
     """The second half of `decode`."""
-    return padded(shrunk(image, size, levels), size)
+    return padded(np.asarray(shrunk(image, size, levels)), size)
 
 
-def shrunk(image: Image.Image, size: int, levels: Levels | None = None) -> Picture:
+def shrunk(image: Image.Image, size: int, levels: Levels | None = None) -> Image.Image:
     """`square` before its padding."""
     with explaining(image):
-        return np.asarray(_shrunk(image, size, levels))
+        return _shrunk(image, size, levels)
 
 
 @contextmanager

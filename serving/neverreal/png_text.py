@@ -1,4 +1,4 @@
-"""Dropping the text of a PNG that is too long for Pillow, which would refuse the whole file."""
+"""Dropping a PNG's text or profile if too long for Pillow, which would refuse the whole file."""
 
 import zlib
 
@@ -11,7 +11,7 @@ _MOST_CHUNKS = 100_000
 
 def without_long_text(data: bytes) -> bytes:
     """Shorter text stays, because it may hold the orientation."""
-    if b"TXt" not in data:
+    if b"TXt" not in data and b"iCCP" not in data:
         return data
     kept: list[bytes] = []
     start, position, unpacked = 0, 8, 0
@@ -21,7 +21,7 @@ def without_long_text(data: bytes) -> bytes:
         if end > len(data):
             break
         kind = data[position + 4 : position + 8]
-        if kind in (b"zTXt", b"iTXt") and length >= _LEAST_PACKED:
+        if kind in (b"zTXt", b"iTXt", b"iCCP") and length >= _LEAST_PACKED:
             unpacked += 1
             if unpacked > _MOST_UNPACKED or _too_long(kind, data[position + 8 : end - 4]):
                 kept.append(data[start:position])
@@ -32,7 +32,7 @@ def without_long_text(data: bytes) -> bytes:
 
 def _too_long(kind: bytes, content: bytes) -> bool:
     fields = content.partition(b"\0")[2]
-    packed = fields[1:] if kind == b"zTXt" else fields[2:].split(b"\0", 2)[-1]
+    packed = fields[2:].split(b"\0", 2)[-1] if kind == b"iTXt" else fields[1:]
     try:
         return len(zlib.decompressobj().decompress(packed, MAX_TEXT_CHUNK)) == MAX_TEXT_CHUNK
     except zlib.error:  # not packed at all

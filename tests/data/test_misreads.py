@@ -111,6 +111,9 @@ def test_splits_under_other_names(train, test, tmp_path):
         (["fold1/a", "fold2/a"], "shards"),
         (["part1/a", "part1/b", "part2/a", "part2/b"], "shards"),
         (["images", "masks"], "annotations"),
+        ([f"{v} Images/{c}" for v in ("Original", "Augmented") for c in "ab"], "versions"),
+        (["patient_1/ill", "patient_1/well", "patient_2/ill", "patient_3/well"], "specimens"),
+        (["8863/0", "8863/1", "10253/0", "10253/1"], "specimens"),
     ],
 )
 def test_an_ambiguous_layout_is_refused_by_name(folders, cause, tmp_path):
@@ -174,6 +177,13 @@ def test_masks_are_left_out_and_counted_as_files(name, glob, tmp_path):
     excluded = load_dataset(tmp_path, options=DataOptions(exclude=glob))
     assert (excluded.warnings, excluded.excluded) == ((), 12)
     assert dataset.fingerprint == excluded.fingerprint == clean.fingerprint
+
+
+def test_dim_scans_are_not_taken_for_their_masks(tmp_path):
+    scans = {f"{'ab'[n % 2]}/{n}.tif": tiff((grey(2 * n) * 16).astype("u2")) for n in range(12)}
+    masks = {f"{'ab'[n % 2]}/{n}.png": mask(2 * n + 1) for n in range(12)}
+    dataset = load_dataset(write(tmp_path, scans | masks))
+    assert (places(dataset).keys(), dataset.levels) == (scans.keys(), Levels(0, 4095))
 
 
 def test_photographs_with_a_masks_name_stay(tmp_path):

@@ -11,7 +11,7 @@ from PIL import Image
 from benchmarks.lookalikes import exposed
 from neverreal.errors import NeverrealError
 from neverreal_training.data import lookalikes
-from neverreal_training.data.load import load_dataset
+from neverreal_training.data.load import load_dataset, read_labelled
 from neverreal_training.data.options import DataOptions
 from neverreal_training.data.sizes import group_warnings
 from tests.data.helpers import counts, parted, places, said, texture, textures, write
@@ -76,6 +76,15 @@ def test_mirrored_and_turned_copies_stay_together(block, tmp_path, monkeypatch):
     assert len({*dataset.train.groups, *dataset.test.groups}) == 21
 
 
+def test_distances_are_those_of_the_best_flip_or_turn():
+    spectra = np.random.default_rng(0).normal(0, 1 / 20, (70, 16, 16)).astype(np.float32)
+    signs = (np.ones(16), np.resize([1, -1], 16))
+    turned = [s * np.outer(a, b) for s in (spectra, spectra.mT) for a in signs for b in signs]
+    expected = 1 - np.einsum("aij,tbij->tab", spectra, turned).max(axis=0)
+    np.fill_diagonal(expected, np.inf)
+    assert np.allclose(lookalikes._distances(spectra), expected, atol=1e-5)
+
+
 @pytest.fixture(scope="module")
 def exposures(tmp_path_factory):
     random = np.random.default_rng(0)
@@ -91,6 +100,12 @@ def test_exposures_of_one_tile_stay_together_and_point_to_group_by(exposures):
     dataset = load_dataset(exposures)
     assert not parted(dataset, tile_of) and counts(dataset.test) == [12, 12]
     assert "120 look-alikes" in said(dataset) and "--group-by" in said(dataset)
+
+
+def test_exposures_that_are_only_scored_count_as_one_specimen(exposures):
+    images = read_labelled(exposures, 32).images
+    assert len({*zip(map(tile_of, images.paths), images.groups, strict=True)}) == 20
+    assert len(set(images.groups)) == 20
 
 
 def test_exposures_stay_together_in_a_class_that_is_split_by_image(exposures, tmp_path):

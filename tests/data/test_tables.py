@@ -282,3 +282,85 @@ def test_an_archives_table_reads_nothing_outside_it(root, tmp_path):
     shutil.make_archive(tmp_path / "packed", "zip", tmp_path / "packed")
     with pytest.raises(NeverrealError, match="names no file that is there"):
         load_dataset(tmp_path / "packed.zip")
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("foto,Sorte", "images/{0},{1}"),
+        (",image,status", "7,{0},{1}"),
+        (",id,status", "7,{0:.3},{1}"),
+    ],
+)
+def test_a_label_that_sounds_like_a_heading_is_a_label(header, row, root):
+    rows = [(name, ("good", "defect")[n % 2]) for n, (name, _, _) in enumerate(ROWS)]
+    dataset = loaded(root, lines(header, row, rows))
+    assert (dataset.classes, len(places(dataset))) == (("defect", "good"), 14)
+
+
+def test_a_test_table_by_itself_finds_the_test_files(tmp_path):
+    textures(tmp_path, [f"{split}/{row[0]}" for split in ("train", "test") for row in ROWS])
+    dataset = loaded(tmp_path, lines("image,label", "{0},{1}"), "test.csv")
+    assert {path.split("/")[0] for path in places(dataset)} == {"test"} and dataset.made_split
+
+
+PATIENTS = [(f"{'ab'[n % 2]}/{n}.png", "ab"[n % 2], f"p{n % 8}") for n in range(24)]
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "row", "column"),
+    [
+        ("labels.csv", "image,label,patient_id", "{0},{1},{2}", None),
+        ("labels.csv", "image,label,group,slide_id", "{0},{1},arm {1},{2}", None),
+        ("metadata.csv", "file_name,label,patient", "{0},{1},{2}", None),
+        ("metadata.csv", "file_name,patient", "{0},{2}", None),
+        ("plants.csv", "file,plant,height", "{0},{2},7", "plant"),
+    ],
+)
+def test_a_table_beside_class_folders_gives_their_groups(name, header, row, column, tmp_path):
+    textures(tmp_path, [path for path, _, _ in PATIENTS])
+    write(tmp_path, {name: lines(header, row, PATIENTS)})
+    dataset = load_dataset(tmp_path, options=DataOptions(group_column=column))
+    assert sorted(image[:2] + image[3:4] for image in places(dataset).values()) == sorted(PATIENTS)
+    assert not parted(dataset, lambda path: int(path[2:-4]) % 8) and dataset.warnings == ()
+    with pytest.raises(NeverrealError, match="has no column pot"):
+        load_dataset(tmp_path, options=DataOptions(group_column="pot"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "warning"),
+    [
+        ("metadata.csv", "id,species\na,Apium\nb,Beta\n", "no file of a table is there"),
+        ("kinds.csv", "image,defect\na/0.png,dent\na/2.png,crack\n", "other labels: kinds.csv"),
+        ("list.csv", "image,label,split\na/0.png,a,test\nb/1.png,b,train\n", "other splits"),
+    ],
+)
+def test_class_folders_stand_beside_a_table_of_something_else(name, content, warning, tmp_path):
+    textures(tmp_path, [path for path, _, _ in PATIENTS])
+    dataset = load_dataset(write(tmp_path, {name: content}))
+    assert (dataset.classes, len(places(dataset))) == (("a", "b"), 24)
+    assert warning in said(dataset)
+
+
+def test_a_treatment_group_does_not_replace_the_patients_folders(tmp_path):
+    rows = [(path.replace("/", f"/{patient}/"), label) for path, label, patient in PATIENTS]
+    textures(tmp_path, [path for path, _ in rows])
+    write(tmp_path, {"list.csv": lines("image,label,group", "{0},{1},arm {1}", rows)})
+    assert all(
+        path.split("/")[1] == it.group for path, it in places(load_dataset(tmp_path)).items()
+    )
+
+
+def test_a_table_labels_a_store_of_images_beside_another_folder(root, expected):
+    write(root, {"labels.csv": CLEAN, "figures/plot.png": texture(70)})
+    assert load_dataset(root).fingerprint == expected
+
+
+def test_scoring_needs_no_training_split(tmp_path):
+    rows = [(f"{split}/{c}/0.png", c) for split in ("train", "val", "test") for c in "ab"]
+    textures(tmp_path, [name for name, _ in rows])
+    write(tmp_path, {"list.csv": lines("image,label", "{0},{1}", rows)})
+    for path, more in ((tmp_path, ["list.csv"]), (tmp_path / "list.csv", [])):
+        options = DataOptions(exclude=("train/*", *more))
+        found = read_labelled(path, 32, options=options, classes=("a", "b"))
+        assert sorted(found.splits) == ["test", "test", "val", "val"]

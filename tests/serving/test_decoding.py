@@ -154,6 +154,11 @@ def test_a_png_may_hold_megabytes_of_text(add, packed):
     assert np.array_equal(decode(turned("PNG", 6, pnginfo=text), 64), decode(turned("PNG", 6), 64))
 
 
+def test_a_png_with_a_profile_of_megabytes_is_read_without_it():
+    with_profile = turned("PNG", 6, icc_profile=bytes(2_000_000))
+    assert np.array_equal(decode(with_profile, 64), decode(turned("PNG", 6), 64))
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
 def test_running_out_of_memory_is_not_called_damage(tmp_path):
     image = Image.new("RGB", (3000, 3000), "red")

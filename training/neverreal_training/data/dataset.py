@@ -63,6 +63,7 @@ class Labelled:
     images: Images
     splits: Names  # of each image, as DATA gives it; "train" where it gives none
     digests: Names  # SHA-256 of each file, in hexadecimal
+    group_names: Names  # of each image; None where DATA gives it no group
     warnings: tuple[str, ...] = ()
     unreadable: tuple[tuple[str, str], ...] = ()  # paths and reasons; missing files too
     has_splits: bool = False

@@ -32,7 +32,7 @@ from neverreal_training.data.readers import opened, read_layout
 from neverreal_training.data.readers.folders import EXPECTED
 from neverreal_training.data.readers.given import Given
 from neverreal_training.data.reading import Decoder, Progress, read_pixels, reorder
-from neverreal_training.data.specimens import keep_together
+from neverreal_training.data.specimens import keep_together, specimens_of
 from neverreal_training.data.splits import complete_splits, promote_validation
 from neverreal_training.data.wording import naming, some, storable
 
@@ -124,14 +124,15 @@ def read_labelled(
         raise NeverrealError(" ".join([problem, *warnings[:3]]))
     found = tuple(sorted({photo.label for photo in photos}, key=class_order))
     numbers = {label: number for number, label in enumerate(found)}
-    specimens = [photo.group or photo.identity.picture for photo in photos]
-    images = _images(pixels, photos, numbers, specimens)
+    specimens = {photo: n for n, unit in enumerate(specimens_of(photos)) for photo in unit}
+    images = _images(pixels, photos, numbers, [specimens[photo] for photo in photos])
     assert images.digests is not None
     return Labelled(
         classes=found,
         images=images,
         splits=np.array([photo.split for photo in photos], object),
         digests=images.digests,
+        group_names=np.array([photo.group for photo in photos], object),
         warnings=warnings,
         unreadable=(*unreadable, *((name, "It is missing.") for name in layout.missing)),
         has_splits=any(entry.split != "train" for entry in layout.entries),

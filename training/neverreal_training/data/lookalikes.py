@@ -26,6 +26,7 @@ _COMMON = 0.15
 _FREQUENCIES = 16
 # Every pair within a block is compared, so time grows with the images and not with their square.
 _BLOCK, _BLOCK_ACROSS_CLASSES = 1500, 200
+_CACHED_ROWS = 64
 
 
 def lookalike_pairs(photos: Sequence[Photo]) -> list[Pair]:
@@ -126,14 +127,19 @@ def _pairs(spectra: Floats) -> tuple[Indices, Indices]:
 
 
 def _distances(spectra: Floats) -> Floats:
-    flat = spectra.reshape(len(spectra), -1)
-    signs = (
-        np.ones(_FREQUENCIES, np.float32),
-        np.resize(np.array([1, -1], np.float32), _FREQUENCIES),
-    )
-    best = np.full((len(flat), len(flat)), -1, np.float32)
-    for turned in (spectra, spectra.swapaxes(1, 2)):
-        for flip in (np.outer(down, across) for down in signs for across in signs):
-            np.maximum(best, flat @ (turned * flip).reshape(flat.shape).T, out=best)
+    """A flip negates the odd frequencies along its axis, so four products serve all four flips."""
+    ours = _by_parity(spectra)
+    best = np.full((len(spectra), len(spectra)), -1, np.float32)
+    for theirs in (ours, _by_parity(spectra.swapaxes(1, 2))):
+        for start in range(0, len(spectra), _CACHED_ROWS):
+            rows = slice(start, start + _CACHED_ROWS)
+            even, across, down, both = ours[:, rows] @ theirs.swapaxes(1, 2)
+            np.maximum(best[rows], even + both + np.abs(across + down), out=best[rows])
+            np.maximum(best[rows], even - both + np.abs(across - down), out=best[rows])
     np.fill_diagonal(best, -np.inf)
-    return np.maximum(1 - best, 1e-6)
+    return np.maximum(np.subtract(1, best, out=best), 1e-6, out=best)
+
+
+def _by_parity(spectra: Floats) -> Floats:
+    parts = [spectra[:, down::2, across::2] for down in (0, 1) for across in (0, 1)]
+    return np.stack(parts).reshape(4, len(spectra), -1)

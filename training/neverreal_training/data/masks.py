@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from neverreal_training.data.dataset import Pixels
+from neverreal_training.data.intensity import choose_levels
 from neverreal_training.data.photos import Photo
 from neverreal_training.data.reading import COMPARED_SIDE, Decoder, read_pixels
 from neverreal_training.data.wording import Naming, counted, naming
@@ -36,6 +37,8 @@ def drop_masks(photos: list[Photo], decoder: Decoder) -> tuple[list[Photo], list
     suspects = [*globs, *(photo for members in pairs for photo in members)]
     if not suspects:
         return photos, []
+    if decoder.levels is None:  # unscaled, a 12-bit photograph is blacker than its mask
+        decoder = decoder._replace(levels=choose_levels([p for p in photos if p not in globs]))
     pixels = read_pixels([photo.stored for photo in suspects], COMPARED_SIDE, decoder)
     pictures = dict(zip(suspects, pixels, strict=True))
     masks = {photo: found for photo, found in globs.items() if _is_flat(pictures[photo])}

@@ -12,7 +12,7 @@ from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from PIL import Image
@@ -169,7 +169,8 @@ def _read_batch(
 def _identified(data: bytes, decoder: Decoder) -> tuple[Identity, Pixels]:
     image = decoder.open(data)
     deep, side = samples.is_deep(image), max(image.size)
-    fitted = images.shrunk(image, COMPARED_SIDE, decoder.levels)
+    picture = images.shrunk(image, COMPARED_SIDE, decoder.levels)
+    fitted = np.asarray(picture)
     compared = images.padded(fitted, COMPARED_SIDE)
     extent = None
     if decoder.levels is None and (deep or fitted.max() < DARK_BELOW):
@@ -178,19 +179,23 @@ def _identified(data: bytes, decoder: Decoder) -> tuple[Identity, Pixels]:
         with images.explaining(image):
             stored = samples.samples_of(image)
         extent = Extent(*stored.extent(), stored.white, deep)
-    picture = Image.fromarray(fitted)
+    whole = picture if compared is fitted else Image.fromarray(compared)
+    grey = picture.convert("L").resize((GREY_SIDE,) * 2, Image.Resampling.BOX)
     identity = Identity(
         file=hashlib.sha256(data).digest(),
-        picture=hashlib.sha256(compared.tobytes()).digest(),
-        thumbnail=(picture if compared is fitted else Image.fromarray(compared))
-        .reduce(4)
-        .tobytes(),
-        grey=picture.convert("L").resize((GREY_SIDE,) * 2, Image.Resampling.BOX).tobytes(),
+        picture=hashlib.sha256(compared.data).digest(),
+        thumbnail=whole.reduce(4).tobytes(),
+        grey=grey.tobytes(),
         side=side,
-        blank=all(high - low <= _BLANK_WITHIN for low, high in picture.getextrema()),  # type: ignore[misc]
+        blank=_is_even(grey) and all(map(_is_even, picture.split())),
         extent=extent,
     )
     return identity, compared
+
+
+def _is_even(band: Image.Image) -> bool:
+    low, high = cast(tuple[int, int], band.getextrema())
+    return high - low <= _BLANK_WITHIN
 
 
 def read_file(path: Path, span: tuple[int, int] | None = None) -> bytes:

@@ -39,9 +39,7 @@ def keep_together(
     ]
     ours = [pair for pair in pairs if {photo.label for photo in pair} <= held.classes]
     whole = _by_group(photo for photo in photos if photo.label not in by_image)
-    # Where most of a class looks alike, as under a fixed camera, there would be nothing to split.
-    uniform = _unsplittable(clusters(photos, [*whole, *held.resaved, *_links(ours)]), held.classes)
-    ours = [pair for pair in ours if not {photo.label for photo in pair} & uniform]
+    ours = _telling(ours, photos, [*whole, *held.resaved], held.classes)
     units = clusters(photos, [*whole, *held.resaved, *_links(ours)])
     for family in _families(units, held.classes):
         if any(_is_parted(unit, held.classes) for unit in family):
@@ -63,6 +61,21 @@ def keep_together(
     # In a class with few groups, look-alikes would only join the groups into fewer still.
     kept = [pair for pair in kept if not {photo.label for photo in pair} & by_image]
     return clusters(photos, [*_by_group(photos), *_links(kept)]), warnings
+
+
+def specimens_of(photos: list[Photo]) -> list[Unit]:
+    """For images that are only scored: groups, joined by look-alikes."""
+    groups, labels = _by_group(photos), {photo.label for photo in photos}
+    pairs = [] if all(photo.group for photo in photos) else lookalike_pairs(photos)
+    return clusters(photos, [*groups, *_links(_telling(pairs, photos, groups, labels))])
+
+
+def _telling(
+    pairs: list[Pair], photos: list[Photo], links: list[Link], labels: Collection[str]
+) -> list[Pair]:
+    """Where most of a class looks alike, as under a fixed camera, looks tell no specimen."""
+    uniform = _unsplittable(clusters(photos, [*links, *_links(pairs)]), labels)
+    return [pair for pair in pairs if not {photo.label for photo in pair} & uniform]
 
 
 def _by_group(photos: Iterable[Photo]) -> list[Link]:

@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from neverreal.bundle import Bundle
 from neverreal.errors import NeverrealError
 from neverreal.manifest import Manifest
 from neverreal_training.data.dataset import Dataset, Labelled, Names
-from neverreal_training.data.listing import listed
+from neverreal_training.data.listing import listed, text_cell
 from neverreal_training.data.load import load_dataset
 from neverreal_training.data.options import DataOptions
 
@@ -45,22 +46,35 @@ def history_of(
     return recorded
 
 
+def in_learned_groups(bundle: Bundle, found: Labelled) -> NDArray[np.bool_]:
+    """By name alone, which another specimen may share."""
+    names = {group for _, split, group in _recorded(bundle) or () if split in LEARNED}
+    return np.array([bool(name) and text_cell(name) in names for name in found.group_names])
+
+
 def _from_run_folder(bundle: Bundle, found: Labelled) -> Names | None:
+    rows = _recorded(bundle)
+    if rows is None:
+        return None
+    # A file that lay in two splits was learned from.
+    splits = {digest: split for digest, split, _ in sorted(rows, key=lambda row: row[1] in LEARNED)}
+    return np.array([splits.get(digest, NEW) for digest in found.digests], object)
+
+
+def _recorded(bundle: Bundle) -> list[tuple[str, str, str]] | None:
+    """Each file's digest, split and group."""
     folder = bundle.folder.resolve()
     record = (folder.parent if folder.name == "model" else folder) / "split.csv"
     if not record.is_file():
         return None
     try:
         with record.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            rows = [(row["sha256"], row["split"]) for row in csv.DictReader(file)]
+            return [(row["sha256"], row["split"], row["group"]) for row in csv.DictReader(file)]
     except (KeyError, csv.Error):
         raise NeverrealError(
-            f"{record} is not as the run wrote it, with the columns sha256 and split: "
+            f"{record} is not as the run wrote it, with the columns sha256, split and group: "
             "repeat the run's command to restore it, or move it away."
         ) from None
-    # A file that lay in two splits was learned from.
-    splits = dict(sorted(rows, key=lambda row: row[1] in LEARNED))
-    return np.array([splits.get(digest, NEW) for digest in found.digests], object)
 
 
 def _split_as_in_training(manifest: Manifest, data: Path, options: DataOptions) -> Dataset | None:

@@ -19,7 +19,7 @@ from neverreal_training.data.options import DataOptions
 from neverreal_training.data.reading import Progress
 from neverreal_training.data.units import classes_with_few_groups
 from neverreal_training.data.wording import counted, some, storable
-from neverreal_training.evaluation.history import history_of
+from neverreal_training.evaluation.history import history_of, in_learned_groups
 from neverreal_training.evaluation.scope import choose_images
 from neverreal_training.evaluation.scores import Evaluation, Scores, score
 
@@ -58,7 +58,7 @@ def evaluate(
     size, levels = model.manifest.input_size(classifier), model.manifest.levels
     found = read_labelled(data, size, progress, options, levels, classes=model.classes)
     history = history_of(model.bundle, data, options, found, not (split or found.has_splits))
-    scope = choose_images(found, history, split)
+    scope = choose_images(found, history, split, in_learned_groups(model.bundle, found))
     images, rows = found.images, np.flatnonzero(scope.chosen)
     labels = _as_models_classes(found.classes, model.classes)[images.labels[rows]]
     known = labels >= 0

@@ -25,8 +25,13 @@ class Scope:
     warnings: list[str]
 
 
-def choose_images(found: Labelled, history: Names | None, asked: str | None) -> Scope:
-    """By default DATA's test split, or else all of it, less what the model learned from."""
+def choose_images(
+    found: Labelled, history: Names | None, asked: str | None, namesakes: Mask
+) -> Scope:
+    """By default DATA's test split, or else all of it, less what the model learned from.
+
+    `namesakes` are the images whose groups are named like those that it learned from.
+    """
     past = np.full(len(found.splits), NEW, object) if history is None else history
     learned = np.isin(past, LEARNED)
     if not found.has_splits:
@@ -54,6 +59,11 @@ def choose_images(found: Labelled, history: Names | None, asked: str | None) -> 
     elif seen := int((chosen & learned).sum()):
         warnings.append(
             f"The model learned from {seen:,} of these images, so the scores flatter it."
+        )
+    if akin := int((chosen & namesakes & ~learned).sum()):
+        warnings.append(
+            f"The groups of {counted(akin, 'image')} are named like groups that the model learned "
+            "from. If they are the same specimens, the scores flatter it."
         )
     if history is None and not (found.has_splits and fair):
         warnings.append(

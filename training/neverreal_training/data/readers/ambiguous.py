@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 from neverreal.errors import NeverrealError
 from neverreal.labels import folded
-from neverreal_training.data.entries import split_hinted, split_named
+from neverreal_training.data.entries import split_hinted, split_named, words_of
 from neverreal_training.data.walk import Folder
 from neverreal_training.data.wording import some, storable
 
-_PHOTOGRAPHS = re.compile(r"(jpeg)?images?|imgs?|photos?|pictures", re.IGNORECASE)
+PHOTOGRAPHS = re.compile(r"(jpeg)?images?|imgs?|photos?|pictures", re.IGNORECASE)
 _ANNOTATIONS = re.compile(
     r"masks?|labels?|annotations?|segmentations?(class|object)?|gt|ground[ _-]?truths?",
     re.IGNORECASE,
@@ -18,6 +18,8 @@ _SHARD = re.compile(
     r"(.*[ _-])?(shard|chunk|fold|split|images([ _-]part)?)[ _-]?\d+", re.IGNORECASE
 )
 _PART = re.compile(r"(part|batch|set)[ _-]?\d+", re.IGNORECASE)
+_SPECIMEN = re.compile(r"(patient|subject|case|slide|specimen)[ _-]?\d+", re.IGNORECASE)
+_VERSIONS = {"aug", "augmented", "augmentation", "resized", "preprocessed", "grayscale"}
 
 Classes = Mapping[str, Folder]
 
@@ -28,6 +30,8 @@ def refuse_unlikely_classes(classes: Classes) -> None:
     for seem, what, fix in (
         (_are_splits, "splits", "put class folders inside train/ and test/"),
         (_are_shards, "shards", "give the table or dataset.json that labels their images"),
+        (_are_versions, "versions of one data set", "give the one that holds the originals"),
+        (_are_specimens, "specimens", "arrange them as <class>/<specimen>/, or give a table"),
         (
             _are_annotations,
             "images with their annotations",
@@ -62,8 +66,25 @@ def _are_shards(classes: Classes) -> bool:
     )
 
 
+def _are_versions(classes: Classes) -> bool:
+    named = any(_VERSIONS.intersection(words_of(name)) for name in classes)
+    return named and _hold_the_same_folders(classes)
+
+
+def _are_specimens(classes: Classes) -> bool:
+    """A patient need not have every class, and histology sets name both by numbers."""
+    inside = [folded(inner.path.name) for folder in classes.values() for inner in folder.folders]
+    names = set(inside)
+    numbered = names == {"0", "1"} and all(re.fullmatch(r"\d{4,}", name) for name in classes)
+    return (
+        (numbered or all(map(_SPECIMEN.fullmatch, classes)))
+        and not any(folder.files for folder in classes.values())
+        and 2 <= len(names) <= len(inside) / 2
+    )
+
+
 def _are_annotations(classes: Classes) -> bool:
-    return any(map(_PHOTOGRAPHS.fullmatch, classes)) and any(map(_ANNOTATIONS.fullmatch, classes))
+    return any(map(PHOTOGRAPHS.fullmatch, classes)) and any(map(_ANNOTATIONS.fullmatch, classes))
 
 
 def _hold_the_same_folders(classes: Classes) -> bool:

@@ -11,6 +11,7 @@ from neverreal.labels import folded
 from neverreal_training.data.dataset import Split
 from neverreal_training.data.entries import spelled, split_hinted
 from neverreal_training.data.options import DataOptions
+from neverreal_training.data.units import MIN_GROUPS
 from neverreal_training.data.wording import some, storable
 
 Cells = Sequence[Any]
@@ -41,6 +42,10 @@ _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no"
 
 class NoSuchColumn(NeverrealError):
     """The table may be about something else."""
+
+
+class NoSuchFiles(NeverrealError):
+    """None of the table's images is there."""
 
 
 class Several(str):
@@ -153,9 +158,20 @@ def _one_hot(columns: Mapping[str, list[str]]) -> list[str] | None:
 
 
 def groups_of(columns: Columns, options: DataOptions) -> list[str] | None:
-    names = candidates(columns, GROUP, options.group_column)
-    names = [name for name in names if name != options.label_column]
-    return _agreed(columns, names, "group") if names else None
+    """A `group` of control and treated, or an empty `patient`, gives way to a finer column."""
+    found = []
+    for tier in GROUP:
+        names = candidates(columns, [tier], options.group_column)
+        if names := [name for name in names if name != options.label_column]:
+            found.append(_agreed(columns, names, "group"))
+            if len(set(found[-1])) >= MIN_GROUPS:
+                break
+    return max(found, key=lambda texts: len(set(texts)), default=None)
+
+
+def states_groups(columns: Columns, options: DataOptions) -> bool:
+    """Whether its groups are surely specimens, which a `group` or a `case` need not be."""
+    return bool(candidates(columns, (GROUP[1], rf"(?=.*id$){GROUP[2]}"), options.group_column))
 
 
 def splits_of(columns: Columns, options: DataOptions) -> list[Split | None] | None:

@@ -28,16 +28,18 @@ ClassFolder = tuple[Split, str, Folder]
 
 def read_folders(given: Given) -> Layout:
     split_of = split_hinted if _hints_at_splits(given.top) else split_named
-    classes, empty = class_folders(given.top, split_of)
+    classes, empty = class_folders(given.top, split_of, needs_train=not given.classes)
     refuse_unlikely_classes({name: f for _, name, f in classes if not given.expects(f)})
     return layout_of(given, classes, empty)
 
 
-def class_folders(top: Folder, split_of: SplitOf) -> tuple[list[ClassFolder], list[Path]]:
+def class_folders(
+    top: Folder, split_of: SplitOf, needs_train: bool = True
+) -> tuple[list[ClassFolder], list[Path]]:
     """Without split folders, every class is listed under `train`. Also gives the empty ones."""
     empty = list(top.empty)
     classes: list[ClassFolder] = []
-    if not _holds_splits(top, split_of):
+    if not _holds_splits(top, split_of, needs_train):
         _refuse_half_a_split_layout(top, split_of)
         for folder in top.folders:
             parts = _parts_of_class(folder, split_of)
@@ -96,11 +98,12 @@ def _hints_at_splits(top: Folder) -> bool:
     return len(inside.get("train", set()) & others) >= 2
 
 
-def _holds_splits(top: Folder, split_of: SplitOf) -> bool:
+def _holds_splits(top: Folder, split_of: SplitOf, needs_train: bool) -> bool:
     """A lone `train` among other names is a class: the vehicle."""
     splits = {split_of(folder.path.name) for folder in top.folders} - {None}
-    return len(splits) > 1 and any(
-        split_of(folder.path.name) == "train" and folder.folders for folder in top.folders
+    with_classes = {split_of(folder.path.name) for folder in top.folders if folder.folders}
+    return len(splits) > 1 and (
+        "train" in with_classes or (not needs_train and splits <= with_classes)
     )
 
 

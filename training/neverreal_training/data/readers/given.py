@@ -41,9 +41,3 @@ class Given:
 
     def expects(self, folder: Folder) -> bool:
         return find_label(spelled(folder.path.name), self.classes) is not None
-
-    @property
-    def names_columns(self) -> bool:
-        options = self.options
-        columns = (options.image_column, options.label_column, options.group_column)
-        return any((*columns, options.split_column))

@@ -10,7 +10,6 @@ from neverreal_training.data.entries import Layout
 from neverreal_training.data.readers.given import Given
 from neverreal_training.data.readers.table_files import Table
 from neverreal_training.data.readers.tables import read_tables
-from neverreal_training.data.text import decoded
 from neverreal_training.data.walk import shown
 
 NAME = "dataset.json"
@@ -34,10 +33,11 @@ def read_stylegan(given: Given) -> Layout | None:
 def _labels_in(file: Path) -> list[list[Any]] | None:
     """None for another program's file of this name, and for images that have no labels."""
     with contextlib.suppress(OSError, UnicodeError, TypeError, KeyError, RecursionError):
-        text = decoded(file.read_bytes())
         try:
-            rows = json.loads(text)["labels"] if '"labels"' in text else None
+            rows = json.loads(file.read_bytes())["labels"]
         except json.JSONDecodeError as error:
+            if '"labels"' not in error.doc:
+                return None
             raise NeverrealError(
                 f"Cannot read {NAME}: line {error.lineno} is not JSON ({error.msg})."
             ) from None

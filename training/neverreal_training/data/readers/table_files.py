@@ -17,7 +17,7 @@ from neverreal_training.data.entries import Stored
 from neverreal_training.data.readers.columns import is_header
 from neverreal_training.data.readers.given import Given
 from neverreal_training.data.text import decoded
-from neverreal_training.data.walk import MAX_ENTRIES, shown
+from neverreal_training.data.walk import MAX_ENTRIES, is_image_name, shown
 from neverreal_training.data.wording import storable
 
 MAX_TEXT_BYTES = 2**31 - 1
@@ -83,7 +83,7 @@ def read_table(path: Path, given: Given) -> Table:
 def _text_of(path: Path) -> str:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise ValueError("it is larger than 2 GB; save it as Parquet")
-    text = decoded(path.read_bytes()).replace("\0", "")
+    text = decoded(path.read_bytes())
     if not text or text.isspace():
         raise ValueError("it is empty")
     return text
@@ -131,8 +131,13 @@ def _header_among(rows: list[list[str]], given: Given) -> int:
     """Titles and export details may stand above it."""
     if not rows:
         raise ValueError("it is empty")
-    widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    scores = [is_header(row, given.options) for row in rows]
+    # pandas leaves the heading of its index, the first column, empty.
+    widths = [sum(bool(cell.strip()) for cell in row[1:]) for row in rows]
+    # A row that names a file is no header, though its label be `defect` or `target`.
+    scores = [
+        0 if any(is_image_name(cell.strip()) for cell in row) else is_header(row, given.options)
+        for row in rows
+    ]
     if any(scores):
         return max(range(len(rows)), key=lambda index: (scores[index], widths[index]))
     return widths.index(max(widths))

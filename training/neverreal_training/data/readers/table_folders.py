@@ -6,13 +6,14 @@ from collections import Counter
 from pathlib import Path
 
 from neverreal.errors import NeverrealError
-from neverreal.labels import folded
-from neverreal_training.data.entries import Layout, split_hinted
-from neverreal_training.data.readers.columns import NoSuchColumn
+from neverreal.labels import find_label, folded
+from neverreal_training.data.entries import Layout, split_hinted, words_of
+from neverreal_training.data.readers.ambiguous import PHOTOGRAPHS
+from neverreal_training.data.readers.columns import NoSuchColumn, NoSuchFiles
 from neverreal_training.data.readers.folders import read_folders
 from neverreal_training.data.readers.given import Given
 from neverreal_training.data.readers.table_files import read_table
-from neverreal_training.data.readers.tables import read_tables
+from neverreal_training.data.readers.tables import read_tables, take_groups
 from neverreal_training.data.walk import shown
 from neverreal_training.data.wording import naming, some
 
@@ -20,6 +21,8 @@ _ROBOFLOW = "_classes.csv"
 _DECLARED = re.compile(rf"metadata\.(csv|tsv|jsonl|parquet)|{_ROBOFLOW}", re.IGNORECASE)
 _MOST_TRIED = 12
 _RELATED = 0.8
+_STORES = ("data", "dataset", "files", "all", "raw", "jpg", "jpeg", "png")
+_GIVE_THE_TABLE = "To use those, give the table as DATA."
 
 
 def read_table_folder(given: Given) -> Layout | None:
@@ -29,42 +32,86 @@ def read_table_folder(given: Given) -> Layout | None:
         for path in given.tree.tables
         if path.suffix.lower() != ".json" and "submission" not in path.name.lower()
     ]
+    options = given.options
+    names_columns = any((options.image_column, options.label_column, options.split_column))
     if not others:
-        if given.names_columns:
+        if names_columns or options.group_column:
             raise NeverrealError("A column was named, but DATA is not a table and holds none.")
         return None
     by_folders = None
     with contextlib.suppress(NeverrealError):
         by_folders = read_folders(given)
-    if (
-        by_folders is None
-        or len({entry.label for entry in by_folders.entries}) < 2
-        or given.names_columns
-    ):
+    if by_folders is None or not _names_classes(by_folders, given) or names_columns:
         paths = declared or _about_images(others, given)
         return _read(paths, given, guess=True) if paths else None
 
     # The folders name classes, so a table has to be plainly one of labels to overrule them.
-    if declared:
-        try:
-            by_tables = _read(declared, given, guess=declared[0].name == _ROBOFLOW)
-        except NoSuchColumn:
-            return by_folders
-        except NeverrealError as error:
-            raise NeverrealError(f"{error} To go by the folders, --exclude the table.") from None
-        return by_folders if _says_no_more(by_tables, by_folders) else by_tables
     beside = [path for path in others if given.top.path.is_relative_to(path.parent)]
-    for path in beside[:_MOST_TRIED]:
+    paths = declared or beside[:_MOST_TRIED]
+    if declared:
+        by_tables = _read_declared(declared, by_folders, given)
+    else:
+        by_tables = _read_beside(paths, others, by_folders, given)
+    if by_tables:
+        return by_tables
+    grouped = False
+    for path in paths:
+        with contextlib.suppress(NeverrealError):
+            grouped |= take_groups(read_table(path, given), by_folders, given)
+    if options.group_column and not grouped:  # the table is elsewhere, or this names the cause
+        return _read(declared or _about_images(others, given) or others, given, guess=True)
+    return by_folders
+
+
+def _names_classes(by_folders: Layout, given: Given) -> bool:
+    labels = {entry.label for entry in by_folders.entries}
+    return len(labels) > 1 or any(find_label(label, given.classes) is not None for label in labels)
+
+
+def _read_declared(paths: list[Path], by_folders: Layout, given: Given) -> Layout | None:
+    """None where the folders stand, perhaps with a warning added."""
+    try:
+        by_tables = _read(paths, given, guess=paths[0].name == _ROBOFLOW)
+    except NoSuchColumn:
+        return None
+    except NoSuchFiles:
+        sentence = "The folders are taken as the classes, since no file of a table is there"
+        by_folders.warnings.append(naming(sentence, [shown(path, given.root) for path in paths]))
+        return None
+    except NeverrealError as error:
+        raise NeverrealError(f"{error} To go by the folders, --exclude the table.") from None
+    return None if _says_no_more(by_tables, by_folders) else by_tables
+
+
+def _read_beside(
+    paths: list[Path], others: list[Path], by_folders: Layout, given: Given
+) -> Layout | None:
+    """None where the folders stand, perhaps with a warning added."""
+    split_of = {entry.name: entry.split for entry in by_folders.entries}
+    for path in paths:
         try:
             by_table = _read([path], given, guess=False)
         except NeverrealError:
             continue
         pairs = _label_pairs(by_table, by_folders)
-        if len({folder for _, folder in pairs}) == 1 < len(pairs):  # one folder holds them all
+        folders = {folder for _, folder in pairs}
+        if len(folders) == 1 < len(pairs) and _is_a_store(*folders):
             return _read(_about_images(others, given), given, guess=True)
+        table = shown(path, given.root)
         if not _same_classes(by_table, by_folders):
-            by_folders.warnings.append(_disagreement(shown(path, given.root), pairs))
-    return by_folders
+            by_folders.warnings.append(_disagreement(table, pairs))
+        elif any(e.split not in ("train", split_of.get(e.name)) for e in by_table.entries):
+            sentence = "The folders are read, but a table gives other splits"
+            by_folders.warnings.append(naming(sentence, [table], _GIVE_THE_TABLE))
+    return None
+
+
+def _is_a_store(folder: str | None) -> bool:
+    """As `images` is. A table of the kinds of `defect` must not drop the class `good`."""
+    return folder is None or any(
+        PHOTOGRAPHS.fullmatch(word) or word in _STORES or split_hinted(word)
+        for word in words_of(folder)
+    )
 
 
 def _label_pairs(by_tables: Layout, by_folders: Layout) -> Counter[tuple[str, str | None]]:
@@ -82,7 +129,7 @@ def _disagreement(table: str, pairs: Counter[tuple[str, str | None]]) -> str:
             "DATA, or leave it out with --exclude."
         )
     sentence = "The folders are taken as the classes, but a table gives other labels"
-    return naming(sentence, [table], "To use those, give the table as DATA.")
+    return naming(sentence, [table], _GIVE_THE_TABLE)
 
 
 def _read(paths: list[Path], given: Given, guess: bool) -> Layout:

@@ -17,10 +17,11 @@ from neverreal_training.data.entries import (
     split_named,
 )
 from neverreal_training.data.readers import columns
-from neverreal_training.data.readers.columns import NoSuchColumn, Several
+from neverreal_training.data.readers.columns import NoSuchColumn, NoSuchFiles, Several
 from neverreal_training.data.readers.given import Given
 from neverreal_training.data.readers.locating import as_written, locate
 from neverreal_training.data.readers.table_files import Embedded, Table, read_table
+from neverreal_training.data.units import MIN_GROUPS
 from neverreal_training.data.walk import is_image_name, shown
 from neverreal_training.data.wording import counted, naming, some, storable
 
@@ -37,11 +38,12 @@ def read_table_file(given: Given) -> Layout | None:
 
 
 def read_tables(tables: Sequence[Table], given: Given, guess: bool = True) -> Layout:
-    layout = Layout([], stated_groups=given.options.group_column is not None)
+    layout = Layout([])
     left_out: LeftOut = defaultdict(list)
     for table in tables:
         try:
             layout.entries += _entries(table, given, guess, left_out)
+            layout.stated_groups |= columns.states_groups(table.columns, given.options)
         except NeverrealError as error:
             raise type(error)(f"The table {shown(table.path, given.root)} {error}") from None
     layout.missing = left_out.get(_MISSING, [])
@@ -58,6 +60,25 @@ def read_tables(tables: Sequence[Table], given: Given, guess: bool = True) -> La
     return layout
 
 
+def take_groups(table: Table, layout: Layout, given: Given) -> bool:
+    """Gives images that their folders label the groups that a table has for them, if it has any."""
+    groups = columns.groups_of(table.columns, given.options)
+    stated = columns.states_groups(table.columns, given.options)
+    if not groups or not (stated or len(set(groups)) >= MIN_GROUPS):
+        return False
+    hints = [("", _split_of_table(table.path, given))] * len(groups)
+    with contextlib.suppress(NeverrealError):  # labels only choose between namesakes
+        labels = columns.labels_of(table.columns, (), given.options, guess=False)
+        hints = [(label, split) for label, (_, split) in zip(labels, hints, strict=True)]
+    images = _images(table, _image_columns(table, given), hints, given)
+    known = {stored: group_key(group) for (_, stored), group in zip(images, groups, strict=True)}
+    for entry in layout.entries:
+        if stated or not entry.group:
+            entry.group = known.get(entry.stored) or entry.group
+    layout.stated_groups |= stated
+    return True
+
+
 def files_named(path: Path, given: Given) -> list[Path]:
     with contextlib.suppress(NeverrealError):
         table = read_table(path, given)
@@ -65,7 +86,7 @@ def files_named(path: Path, given: Given) -> list[Path]:
         texts = [cell.strip() for cell in cells if isinstance(cell, str) and cell.strip()]
         files: list[str | None] = [None] * len(texts)
         with contextlib.suppress(NeverrealError):
-            files = locate(texts, [("", None)] * len(texts), path, given)
+            files = locate(texts, [("", _split_of_table(path, given))] * len(texts), path, given)
         return [
             Path(file or as_written(text, path)) for text, file in zip(texts, files, strict=True)
         ]
@@ -84,9 +105,11 @@ def _entries(table: Table, given: Given, guess: bool, left_out: LeftOut) -> list
         )
     groups = columns.groups_of(table.columns, options)
     splits = columns.splits_of(table.columns, options)
-    whole = None if given.table else _split_of_table(table.path, given)
+    whole = _split_of_table(table.path, given)
     hints = list(zip(labels, splits or [whole] * len(labels), strict=True))
     images = _images(table, image_columns, hints, given)
+    if given.table and not splits:  # test.csv by itself finds the files of test/, but is no split
+        whole, hints = None, [(label, None) for label in labels]
 
     entries: dict[tuple[Stored, str, Split | None], Entry] = {}
     for row, ((name, stored), (label, split)) in enumerate(zip(images, hints, strict=True)):
@@ -108,7 +131,7 @@ def _entries(table: Table, given: Given, guess: bool, left_out: LeftOut) -> list
             group = group_key(groups[row]) or None if groups else _subfolder(name, label)
             entries[stored, label, split] = Entry(name, stored, label, split or "train", group)
     if not splits and not whole:
-        _split_by_folders(list(entries.values()))
+        _split_by_folders(list(entries.values()), needs_train=not given.classes)
     return list(entries.values())
 
 
@@ -151,10 +174,10 @@ def _images(
             "choose with --image-column."
         )
     if not present and not given.exclusions.count:
-        raise NeverrealError(
+        raise NoSuchFiles(
             f"names no file that is there, in its column {storable(names[0])} "
             f"({some((name[:200] for name, _ in found[0]), 3)}): give paths from the table's "
-            "folder, or choose another column with --image-column."
+            "folder or, as DATA, a folder that holds both; or choose another --image-column."
         )
     return (present or found)[0]
 
@@ -191,7 +214,7 @@ def _split_of_table(table: Path, given: Given) -> Split | None:
     return next(filter(None, found), None)
 
 
-def _split_by_folders(entries: list[Entry]) -> None:
+def _split_by_folders(entries: list[Entry], needs_train: bool) -> None:
     """A table with no split column may still list train/… and test/…."""
     folders = {
         (entry.name.rpartition("/")[0], entry.label) for entry in entries if not entry.stored.span
@@ -203,7 +226,8 @@ def _split_by_folders(entries: list[Entry]) -> None:
         )
         for folder, label in folders
     }
-    if "train" in (splits := set(found.values())) and len(splits) > 1 and None not in splits:
+    splits = set(found.values())
+    if len(splits) > 1 and None not in splits and ("train" in splits or not needs_train):
         for entry in entries:
             entry.split = found.get((entry.name.rpartition("/")[0], entry.label)) or "train"
 

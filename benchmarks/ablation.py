@@ -1,45 +1,50 @@
-"""What each phase of the `fast` generator adds, at about equal time on one core.
+"""What each part of the guided generator adds, on the validation split.
 
 python -m benchmarks.ablation DATA [VARIANT ...]
 """
 
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import click
-import numpy as np
 import torch
+from sklearn.metrics import balanced_accuracy_score
 
 from neverreal_training.classifiers.train import train_classifier
 from neverreal_training.data.load import load_dataset
 from neverreal_training.engine.context import TrainContext
 from neverreal_training.generators.trained import train_generator
+from neverreal_training.metrics.copies import CopyDetector
 from neverreal_training.metrics.features import describe
+from neverreal_training.metrics.probe import probe_predictions
 from neverreal_training.recipes import RECIPES
-from neverreal_training.study.draws import draw
 
-FAST = RECIPES["fast"]
-CPU = torch.device("cpu")
+FAST = RECIPES["fast"].with_family("guided")
+GUIDED, CPU = FAST.generator, torch.device("cpu")
+
+
+def without(*losses):
+    return replace(GUIDED, weights=replace(GUIDED.weights, **dict.fromkeys(losses, 0)))
+
+
 VARIANTS = {
-    "warm": replace(FAST.generator, warm_steps=2300, adversarial_steps=0),
-    "adversarial": replace(FAST.generator, warm_steps=0, adversarial_steps=1750),
-    "both": FAST.generator,
+    "photographs": None,
+    "guided": GUIDED,
+    "warm-start-alone": replace(GUIDED, adversarial_steps=0),
+    "no-guide": without("guide", "guide_maps"),
+    "no-pretrained-losses": without("features", "moments", "patches", "feature_critic"),
+    "no-hints": replace(GUIDED, hint=0),
+    "no-flips": replace(GUIDED, symmetries=False),
+    "scratch": RECIPES["fast"].with_family("scratch").generator,
 }
 
 
-def moments(images, per_class):
-    pixels = images.pixels[draw(images.labels, per_class, 0)]
-    features = describe(pixels, FAST.metrics, CPU)
+def described(images):
+    features = describe(images.pixels, FAST.metrics, CPU)
     if features is None:
         raise click.ClickException("The pretrained feature network cannot be downloaded.")
-    return features.mean(0), np.cov(features.T)
-
-
-def frechet(first, second):
-    roots = np.sqrt(np.linalg.eigvals(first[1] @ second[1]).real.clip(0))
-    return np.square(first[0] - second[0]).sum() + np.trace(first[1] + second[1]) - 2 * roots.sum()
+    return features, images.labels
 
 
 @click.command()
@@ -49,24 +54,23 @@ def main(data, variants):
     out = Path(click.get_current_context().with_resource(tempfile.TemporaryDirectory()))
     torch.set_num_threads(1)
     dataset = load_dataset(data)
-    # The distance depends on the sample's size, so every set gives the same number.
-    per_class = np.bincount(dataset.test.labels).min()
-    test = moments(dataset.test, per_class)
-    floor = frechet(moments(dataset.train, per_class), test)
+    val, (scored, _) = dataset.val, described(dataset.val)
+    detector = CopyDetector(dataset.train, val, "val", CPU)
+    click.echo("| Learnt from | Small network | Probe | Copy rate |\n|---|---|---|---|")
     for name in variants or VARIANTS:
-        job = TrainContext(len(dataset.classes), 0, True, CPU, out / name)
-        started = time.process_time()
-        generator = train_generator(dataset.train, VARIANTS[name], job)
-        seconds = time.process_time() - started
-        fakes = generator.draw(FAST.fakes_per_class, seed=0)
-        classifier = train_classifier(
-            [fakes], FAST.classifier, replace(job, folder=job.folder / "c")
+        context = TrainContext(len(dataset.classes), 0, True, CPU, out / name)
+        many = few = dataset.train
+        if VARIANTS[name]:
+            generator = train_generator(dataset.train, VARIANTS[name], context)
+            many = generator.draw(FAST.fakes_per_class, seed=0)
+            few = generator.draw(FAST.probe.fakes_per_class, seed=0)
+        context = replace(context, folder=context.folder / "classifier")
+        answers = (
+            train_classifier([many], FAST.classifier, context).probabilities(val.pixels).argmax(1),
+            probe_predictions(described(few), None, scored, FAST.probe),
         )
-        right = classifier.probabilities(dataset.test.pixels).argmax(1) == dataset.test.labels
-        ratio = frechet(moments(fakes, per_class), test) / floor
-        click.echo(
-            f"{name}: {seconds:.0f} s, distance ratio {ratio:.2f}, accuracy {right.mean():.2%}"
-        )
+        small, probe = (100 * balanced_accuracy_score(val.labels, each) for each in answers)
+        click.echo(f"| {name} | {small:.1f} | {probe:.1f} | {detector.check(few).copy_rate:.2f} |")
 
 
 if __name__ == "__main__":

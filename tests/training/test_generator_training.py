@@ -11,8 +11,8 @@ from neverreal_training.data.dataset import Images
 from neverreal_training.engine import devices, loop
 from neverreal_training.generators.collapse import collapse_warnings
 from neverreal_training.generators.mixture import counts_by_variety, fit_prior_by_appearance
+from neverreal_training.generators.novelty import widen_until_novel
 from neverreal_training.generators.prior import Prior
-from neverreal_training.generators.scratch.novelty import widen_prior
 from neverreal_training.generators.trained import WEIGHTS, TrainedGenerator, train_generator
 from neverreal_training.recipes import RECIPES
 
@@ -172,8 +172,10 @@ def test_only_a_prior_that_replays_the_photographs_is_widened(components, widene
         return pictures(prior(noise, torch.zeros(count, dtype=torch.long)))
 
     before = prior.spread_within_classes()
-    generator = SimpleNamespace(prior=prior, class_count=1, draw=draw)
-    widen_prior(generator, pictures(codes), SMOKE.widenings)
+    generator = SimpleNamespace(class_count=1, draw=draw)
+    widen_until_novel(
+        generator, pictures(codes), lambda share: prior.widen(share * before), SMOKE.widenings
+    )
     assert before.trace().item() == pytest.approx(
         codes.var(0).sum().item() if widened else 48, rel=0.1
     )

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 from torch import Tensor
 
-from neverreal_training.data.dataset import Images
+from neverreal_training.data.dataset import Images, Indices
 from neverreal_training.engine.pixels import shrunk
 from neverreal_training.generators.collapse import spread
 from neverreal_training.generators.prior import Prior
@@ -35,9 +35,9 @@ def counts_by_variety(photos: Images, each: int) -> dict[int, int]:
     }
 
 
-def fit_prior(prior: Prior, means: Tensor, variances: Tensor, photos: Images, each: int) -> None:
+def fit_prior(prior: Prior, means: Tensor, variances: Tensor, labels: Indices, each: int) -> None:
     """One component to `each` photographs, wherever the codes lie thickest."""
-    for label, codes, noise in _by_class(means, variances, photos):
+    for label, codes, noise in _by_class(means, variances, labels):
         mixture = GaussianMixture(
             component_count(len(codes), each), reg_covar=FITTING_BLUR, max_iter=8, random_state=0
         )
@@ -57,7 +57,7 @@ def fit_prior_by_appearance(
     Near codes can stand for unlike shapes, and a component that spans them draws torn blends.
     """
     counts, looks = counts_by_variety(photos, each), shrunk(photos.pixels, 16).double().numpy()
-    for label, codes, noise in _by_class(means, variances, photos):
+    for label, codes, noise in _by_class(means, variances, photos.labels):
         clusters = KMeans(counts[label], random_state=0)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             found = clusters.fit_predict(looks[photos.labels == label])
@@ -71,10 +71,10 @@ def fit_prior_by_appearance(
 
 
 def _by_class(
-    means: Tensor, variances: Tensor, photos: Images
+    means: Tensor, variances: Tensor, labels: Indices
 ) -> Iterator[tuple[int, Tensor, Tensor]]:
     """Each class's codes and the encoder's noise: the decoder learnt with it, so priors have it."""
     means, variances = means.cpu().double(), variances.cpu().double()
-    for label in np.unique(photos.labels).tolist():
-        rows = photos.labels == label
+    for label in np.unique(labels).tolist():
+        rows = labels == label
         yield label, means[rows], variances[rows].mean(0) + 1e-4

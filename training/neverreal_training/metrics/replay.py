@@ -31,18 +31,16 @@ class ReplayDetector:
 
     def in_pixels(self, fakes: Pixels) -> Ratios:
         distances, rows = self.index.nearest(fakes)
-        distances = distances[:, 0]
         matched, positions = np.unique(rows[:, 0], return_inverse=True)
         apart = _second(self.index.nearest(self.pixels[matched], leaving_out=matched)[0])
-        ratios = distances / np.maximum(apart[positions], SAME_PICTURE)
-        return np.where(distances < SAME_PICTURE, 0, ratios)
+        return np.where(distances[:, 0] < SAME_PICTURE, 0, _ratios(distances, apart[positions]))
 
     def in_features(self, fakes: Vectors, photos: Vectors) -> Ratios:
         """`photos` describes the photographs of every class."""
         photos = photos[self.rows]
         distances = cdist(fakes, photos)
         apart = _second(np.sort(cdist(photos[distances.argmin(1)], photos), 1)[:, 1:])
-        return distances.min(1) / np.maximum(apart, 1e-6)
+        return _ratios(np.sort(distances, 1), apart)
 
 
 def membership_auc(members: Ratios, unseen: Ratios) -> float:
@@ -54,6 +52,11 @@ def replayed_share(ratios: Ratios, limits: Sequence[tuple[float, float]]) -> flo
     """The share of fakes under the loosest limit that they break, or 0 if they break none."""
     shares = ((float(np.mean(ratios < ratio)), most) for ratio, most in limits)
     return max((share for share, most in shares if share > most), default=0.0)
+
+
+def _ratios(distances: Ratios, apart: Ratios) -> Ratios:
+    """`distances` are sorted. A fake that is as near to several photographs is typical, no copy."""
+    return distances[:, 0] / np.maximum(np.minimum(apart, _second(distances[:, 1:])), 1e-6)
 
 
 def _second(distances: Ratios) -> Ratios:

@@ -66,6 +66,10 @@ class LayoutPrior(nn.Module):
         variances, axes = torch.linalg.eigh(shared)
         self.shared.copy_((axes * variances.clamp(min=0).sqrt()).T)
 
+    def stretch(self, factor: float) -> None:
+        self.directions *= factor
+        self.gains *= factor
+
     def widen(self, label: int, share: float) -> None:
         shared = self.shared.square().sum()
         whole = shared + self.directions.square().sum((1, 2)).mean()

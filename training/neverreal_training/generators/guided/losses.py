@@ -54,10 +54,21 @@ def moment_distance(fake: Tensor, real: Tensor) -> Tensor:
     else:  # the same norms, from smaller matrices
         size = squared(real @ real.mT)
         gap = (squared(fake @ fake.mT) - 2 * squared(fake @ real.mT) + size).clamp(min=0)
-    spread = squared(real).mean() / real.shape[1]
-    # The floors keep a blank picture from asking for infinite precision.
-    covariances = (gap + TINY).sqrt().mean() / (size + 1e-3).sqrt().mean()
-    return squared(means[0] - means[1]).mean() / (spread + 1e-3) + covariances
+    # Each picture counts against its own contrast, or faint textures would go unlearnt.
+    covariances = (gap + TINY).sqrt() / _floored((size + 1e-3).sqrt())
+    spread = _floored(squared(real) / real.shape[1] + 1e-4)
+    return (squared(means[0] - means[1]) / spread + covariances).mean()
+
+
+def _floored(sizes: Tensor) -> Tensor:
+    return 0.8 * sizes + 0.2 * sizes.mean()
+
+
+def grid_strength(detail: Tensor) -> Tensor:
+    """The share of fine detail that repeats every eight pixels, as upsampling leaves it."""
+    tiles = F.pixel_unshuffle(detail, 8)
+    repeated = tiles.mean((2, 3)).square().mean(1)
+    return ((repeated + 1e-8) / (tiles.square().mean((1, 2, 3)).detach() + TINY)).sqrt()
 
 
 def patch_distance(fake: Tensor, real: Tensor) -> Tensor:
@@ -103,6 +114,7 @@ def texture_distance(
 ) -> Tensor:
     """Between two pyramids' colours, and their 4×4 patches of detail."""
     total = moment_distance(bag(fake[1]), bag(real[1]))
+    total = total + 2 * (grid_strength(fake[0][0]) - grid_strength(real[0][0])).relu().mean()
     for pair in zip(fake[0], real[0], strict=True):
         total = total + moment_distance(*(bag(F.pixel_unshuffle(detail, 4)) for detail in pair))
     return total

@@ -39,10 +39,6 @@ class Photographs:
         self.pool, self.code_noise = ClassBalancedPool(photos, context.device), recipe.code_noise
         self.pretrained = PretrainedStages(self.pool.draw(min(128, len(photos)))[0])
         self.guide = Guide(photos, recipe.guide, context)
-        described = [self._describe(to_signed(pixels)) for pixels in self.pool.pixels.split(32)]
-        parts = [torch.cat(part) for part in zip(*described, strict=True)]
-        self.codes = photograph_codes(parts, recipe.code_size)
-
         self.flips: list[views.Flip] = []
         if context.mirror and recipe.symmetries:
             members = (np.flatnonzero(photos.labels == c) for c in range(context.class_count))
@@ -50,7 +46,19 @@ class Photographs:
             classes = [to_signed(self.pool.pixels[rows]) for rows in samples]
             self.flips = views.symmetries(classes, lambda images: pooled(self.pretrained(images)))
 
-    def _describe(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        # A code for each way round: left to guess which way a grain runs, a decoder weaves both.
+        self.ways = 2 ** len(self.flips)
+        described = [
+            self._describe(pixels, way)
+            for way in range(self.ways)
+            for pixels in self.pool.pixels.split(32)
+        ]
+        parts = [torch.cat(part) for part in zip(*described, strict=True)]
+        self.codes = photograph_codes(parts, recipe.code_size).unflatten(0, (self.ways, -1))
+
+    def _describe(self, pixels: Tensor, way: int) -> tuple[Tensor, Tensor, Tensor]:
+        ways = torch.full((len(pixels),), way, device=pixels.device)
+        images = views.flipped(to_signed(pixels), self.flips, ways)
         colours = torch.cat([images.mean((2, 3)), images.std((2, 3))], 1)
         return pooled(self.pretrained(images)), summary(self.guide(images)[-1]), colours
 
@@ -59,11 +67,12 @@ class Photographs:
 
     def take(self, rows: Tensor, warped: int) -> Batch:
         """The first `warped` are turned, zoomed and moved, to teach the decoder other poses."""
+        ways = torch.randint_like(rows, self.ways)
         with torch.autocast(rows.device.type, enabled=False):
-            images = views.flipped(to_signed(self.pool.pixels[rows]), self.flips)
+            images = views.flipped(to_signed(self.pool.pixels[rows]), self.flips, ways)
             if warped:
                 images = torch.cat([views.warped(images[:warped]), images[warped:]])
-        codes = self.codes[rows]
+        codes = self.codes[ways, rows]
         return Batch(
             images.contiguous(memory_format=torch.channels_last),
             self.pool.labels[rows],

@@ -13,7 +13,7 @@ _GUIDE = ClassifierRecipe(
 
 @dataclass(frozen=True)
 class LossWeights:
-    divergence: float = 1e-3  # of the layouts from normal noise
+    divergence: float = 2e-3  # of the layouts from normal noise
     warm_pixels: float = 3.0
     guide: float = 1.0
     # These four compare a fake with its photograph position by position, as far as it was shown it.
@@ -27,7 +27,7 @@ class LossWeights:
     texture: float = 1.0
     feature_critic: float = 0.3
     pixel_critic: float = 0.02
-    anchor: float = 1.0  # on the arranger's changes: left free, it draws one layout for all noise
+    anchor: float = 0.1  # on the arranger's changes: left free, it draws one layout for all noise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,25 +38,25 @@ class GuidedRecipe(GeneratorRecipe):
     widths: tuple[int, ...] = (128, 96, 48, 24)  # of the decoder, from 4×4 upwards
     width: int = 64  # of the encoder, the arranger and the feature critic
     critic_widths: tuple[int, ...] = (16, 32, 64)
-    code_size: int = 32
+    code_size: int = 48
     code_noise: float = 0.3
-    component_photographs: int = 12  # in the prior of the codes
-    layout_channels: int = 8
+    component_photographs: int = 8  # in the prior of the codes
+    layout_channels: int = 6
     rank: int = 48  # of a class's own covariance of layouts; at most half its photographs
     borrowed: float = 3.0  # photographs' worth of the other classes in that covariance
     views: int = 4000  # of the photographs, that the prior of the layouts is fitted to
     warped_share: float = 0.6  # of the reconstructions
     symmetries: bool = True  # whether to use the flips that leave the photographs as they were
     warm_batch: int = 16
-    warm_steps: int = 900
+    warm_steps: int = 500
     batch: int = 10
-    rebuilt: int = 2  # of the batch; the others come from the prior
-    hint: float = 0.7  # the largest share of its photograph's layout that one of those gets
-    adversarial_steps: int = 800
+    rebuilt: int = 1  # of the batch; the others come from the prior
+    hint: float = 0.8  # the largest share of its photograph's layout that one of those gets
+    adversarial_steps: int = 1350
     full_set: int = 400  # the photographs that the step counts are stated for
     growth: float = 0.25  # steps scale with the number of photographs to this power
     warm_lr: float = 2.5e-3
-    generator_lr: float = 1.5e-3
+    generator_lr: float = 2.5e-3
     critic_lr: float = 1e-3
     warm_betas: tuple[float, float] = (0.9, 0.99)
     betas: tuple[float, float] = (0.5, 0.99)
@@ -64,13 +64,14 @@ class GuidedRecipe(GeneratorRecipe):
     penalty_weight: float = 10.0
     sharpening: float = 3.0  # of the images that the pixel critic sees
     ema: float = 0.03  # share of the adversarial steps that the shipped weights are averaged over
+    stretches: tuple[float, ...] = (1.07,) * 5  # of the layouts' prior, while fakes lie too near
     weights: LossWeights = LossWeights()
     guide: ClassifierRecipe = _GUIDE
 
     def steps(self, photographs: int) -> tuple[int, int]:
         """Warm and adversarial steps for a training set of this size."""
         scale = (photographs / self.full_set) ** self.growth
-        return max(1, round(self.warm_steps * scale)), max(1, round(self.adversarial_steps * scale))
+        return round(self.warm_steps * scale), round(self.adversarial_steps * scale)
 
     def method(self) -> str:
         return (
@@ -96,7 +97,7 @@ _FAST = GuidedRecipe()
 GUIDED_RECIPES = {
     "fast": _FAST,
     "best": replace(
-        _FAST, widths=(160, 128, 64, 32), warm_steps=3000, adversarial_steps=4000, threaded=True
+        _FAST, widths=(160, 128, 64, 32), warm_steps=1000, adversarial_steps=4000, threaded=True
     ),
     "smoke": replace(
         _FAST,

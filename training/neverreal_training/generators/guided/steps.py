@@ -52,7 +52,7 @@ class GuidedSteps(nn.Module):
         )
         self.pyramid = losses.Pyramid(generator.size)
         self.to(photos.codes.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.ema_rate = 1 / max(1, recipe.ema * recipe.steps(len(photos.codes))[1])
+        self.ema_rate = 1 / max(1, recipe.ema * recipe.steps(len(photos.pool.labels))[1])
 
         def optimiser(
             trained: list[nn.Module], hidden: list[nn.Module], lr: float, betas: tuple[float, float]

@@ -16,6 +16,7 @@ from neverreal_training.generators.guided.recipe import GuidedRecipe
 from neverreal_training.generators.guided.steps import ADVERSARIAL_LOSSES, WARM_LOSSES, GuidedSteps
 from neverreal_training.generators.layers import measure_norms
 from neverreal_training.generators.mixture import component_count, fit_prior
+from neverreal_training.generators.novelty import widen_until_novel
 from neverreal_training.generators.sheets import write_sheet
 
 VIEWS_AT_ONCE = 64
@@ -37,8 +38,9 @@ def build(photos: Images, recipe: GuidedRecipe, context: TrainContext) -> Guided
         size=photos.pixels.shape[1],
         components=component_count(int(np.bincount(photos.labels).max()), each),
     )
-    variances = torch.full_like(known.codes, recipe.code_noise**2)
-    fit_prior(generator.codes, known.codes, variances, photos, each)
+    codes, labels = known.codes.flatten(0, 1), np.tile(photos.labels, known.ways)
+    variances = torch.full_like(codes, recipe.code_noise**2)
+    fit_prior(generator.codes, codes, variances, labels, each * known.ways)
     return GuidedSteps(generator, known, recipe)
 
 
@@ -98,4 +100,6 @@ def train(photos: Images, recipe: GuidedRecipe, context: TrainContext) -> Guided
     )
     run_phases([warm, adversarial], steps, context)
     calibrate(steps, context)
-    return steps.generator
+    generator = steps.generator
+    widen_until_novel(generator, photos, generator.layouts.stretch, recipe.stretches)
+    return generator

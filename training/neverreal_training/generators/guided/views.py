@@ -34,10 +34,10 @@ def symmetries(classes: list[Tensor], describe: Callable[[Tensor], Tensor]) -> l
     return [flip for flip in FLIPS if classes and keeps(flip)]
 
 
-def flipped(images: Tensor, flips: list[Flip]) -> Tensor:
-    rng = BatchRandom(images.device, len(images), 1)
-    for flip in flips:
-        images = torch.where(rng.chance(0.5) > 0, flip(images), images)
+def flipped(images: Tensor, flips: list[Flip], ways: Tensor) -> Tensor:
+    """Each bit of an image's `way` says whether one of `flips` is made."""
+    for bit, flip in enumerate(flips):
+        images = torch.where((ways >> bit & 1).view(-1, 1, 1, 1) > 0, flip(images), images)
     return images
 
 

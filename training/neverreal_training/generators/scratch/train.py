@@ -14,8 +14,8 @@ from neverreal_training.generators.mixture import (
     fit_prior,
     fit_prior_by_appearance,
 )
+from neverreal_training.generators.novelty import widen_until_novel
 from neverreal_training.generators.scratch.generator import ScratchGenerator
-from neverreal_training.generators.scratch.novelty import widen_prior
 from neverreal_training.generators.scratch.recipe import ScratchRecipe
 from neverreal_training.generators.scratch.steps import ADVERSARIAL_LOSSES, WARM_LOSSES, GanSteps
 from neverreal_training.generators.sheets import write_sheet
@@ -51,9 +51,11 @@ def train(photos: Images, recipe: ScratchRecipe, context: TrainContext) -> Scrat
         if recipe.warm_steps:
             codes = [steps.encoder(to_signed(batch)) for batch in steps.pool.pixels.split(256)]
             means, log_variances = (torch.cat(parts) for parts in zip(*codes, strict=True))
-            last = step == warm_steps + adversarial_steps
-            fit = fit_prior_by_appearance if last and recipe.prior_by_appearance else fit_prior
-            fit(generator.prior, means, log_variances.exp(), photos, recipe.component_photographs)
+            fitted = generator.prior, means, log_variances.exp()
+            if recipe.prior_by_appearance and step == warm_steps + adversarial_steps:
+                fit_prior_by_appearance(*fitted, photos, recipe.component_photographs)
+            else:
+                fit_prior(*fitted, photos.labels, recipe.component_photographs)
         preview(step)
 
     warm = Phase(
@@ -79,5 +81,8 @@ def train(photos: Images, recipe: ScratchRecipe, context: TrainContext) -> Scrat
     reseed(context.device, context.seed)
     generator.calibrate(batches=4)
     if recipe.warm_steps:
-        widen_prior(generator, photos, recipe.widenings)
+        prior, spread = generator.prior, generator.prior.spread_within_classes()
+        widen_until_novel(
+            generator, photos, lambda share: prior.widen(share * spread), recipe.widenings
+        )
     return generator

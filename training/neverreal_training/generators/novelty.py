@@ -5,7 +5,7 @@ a new photograph would. This uses the training photographs alone, and a plainer 
 study's copy check, which so stays a second opinion.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from torch import Tensor
 
 from neverreal_training.data.dataset import Images, Pixels
 from neverreal_training.engine.pixels import shrunk
-from neverreal_training.generators.scratch.generator import ScratchGenerator
+from neverreal_training.generators.base import Generator
 
 # "Near" is nearer than three photographs in four are to another. The allowance is above a quarter
 # because fakes are a little smoother, and smooth images are nearer to everything.
@@ -24,20 +24,21 @@ SAMPLE = 400
 _SAME_PICTURE = 0.005
 
 
-def widen_prior(generator: ScratchGenerator, photos: Images, widenings: Sequence[float]) -> None:
-    prior, per_class = generator.prior, -(-SAMPLE // generator.class_count)
+def widen_until_novel(
+    generator: Generator, photos: Images, widen: Callable[[float], None], steps: Sequence[float]
+) -> None:
+    per_class = -(-SAMPLE // generator.class_count)
     known = _thumbnails(photos.pixels)
     # Classes count equally, as they do among the fakes.
     members = (np.flatnonzero(photos.labels == label) for label in np.unique(photos.labels))
     rows = np.concatenate([each[np.arange(per_class) * len(each) // per_class] for each in members])
     apart = torch.cdist(known[rows], known)
     near = apart.where(apart > _SAME_PICTURE, 2).amin(1).quantile(NEAR_QUANTILE)
-    spread = prior.spread_within_classes()
-    for share in widenings:
+    for step in steps:
         distances = torch.cdist(_thumbnails(generator.draw(per_class, seed=0).pixels), known)
         if (distances.amin(1) < near).float().mean() <= MOST_NEAR:
             return
-        prior.widen(share * spread)
+        widen(step)
 
 
 def _thumbnails(pixels: Pixels) -> Tensor:

@@ -1,0 +1,70 @@
+"""One study for each data set in a folder, and one table: `python -m benchmarks.fields FOLDER`."""
+
+import json
+from pathlib import Path
+from statistics import fmean
+
+import click
+
+from neverreal_training import Study
+from neverreal_training.runs.folder import RECEIPT
+
+FORMATS = {
+    "Real": ".1f",
+    "Synthetic": ".1f",
+    "Mixed": ".1f",
+    "Synthetic − real": "+.1f",
+    "Probe, photographs": ".1f",
+    "Probe, fakes": ".1f",
+    "Probe ratio": ".2f",
+    "Copy rate": ".2f",
+    "Generator, core-seconds": ".0f",
+}
+
+
+def figures(results, run):
+    """In the order of FORMATS. Accuracies are balanced, in percent."""
+    scores = {cell.arm: 100 * cell.balanced_accuracy for cell in results.all_cells}
+    if "probe" not in scores:
+        raise click.ClickException("The probe's pretrained network cannot be downloaded.")
+    receipts = [json.loads(path.read_text()) for path in run.glob(f"jobs/generator-*/{RECEIPT}")]
+    return [
+        *(scores[arm] for arm in ("real", "synthetic", "mixed")),
+        scores["synthetic"] - scores["real"],
+        *(scores[arm] for arm in ("probe", "probe_synthetic")),
+        scores["probe_synthetic"] / scores["probe"],
+        max(generator.copy_rate for generator in results.generators),
+        fmean(receipt["cpu_seconds"] for receipt in receipts),
+    ]
+
+
+def line(*cells):
+    return f"| {' | '.join(cells)} |"
+
+
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("names", nargs=-1)
+@click.option("--out", default="runs/fields", type=Path, help="Gets a run folder for each.")
+@click.option("--per-class", default=50)
+@click.option("--seeds", default=1)
+@click.option("--recipe", default="fast")
+@click.option("--generator", default="auto")
+@click.option("--size", default=64)
+@click.option("--split", default="test", help="Tune on val.")
+@click.option("--model/--no-model", default=False)
+def main(folder, names, out, per_class, **options):
+    """Run `neverreal grid` on the data sets in FOLDER, or on those of NAMES."""
+    rows = {}
+    for name in names or sorted(path.name for path in folder.iterdir() if path.is_dir()):
+        results = Study(folder / name, out / name, sizes=[per_class], folds=0, **options).run()
+        rows[name, results.recipe["generator"]["family"]] = figures(results, out / name)
+    rows["Mean", ""] = [fmean(column) for column in zip(*rows.values(), strict=True)]
+    click.echo(line("Field", "Family", *FORMATS))
+    click.echo(line(*["---"] * (len(FORMATS) + 2)))
+    for heads, values in rows.items():
+        click.echo(line(*heads, *map(format, values, FORMATS.values())))
+
+
+if __name__ == "__main__":
+    main()

@@ -62,7 +62,8 @@ def test_a_class_that_cannot_be_mended_is_withheld_and_left_as_it_was():
     generator = Replayer()
     found = check(generator)
     assert (list(found.withheld), found.mended, generator.widened) == ([2], [], 0)
-    assert found.warnings == [f"The generator withholds '{{rare}}': {found.withheld[2]}."]
+    assert found.warnings[0] == f"The generator withholds '{{rare}}': {found.withheld[2]}."
+    assert "in pixels only" in found.warnings[1]
     assert found.withheld[2].startswith("100% of its fakes replay")
     assert 0.25 < found.membership_auc < 0.75
 

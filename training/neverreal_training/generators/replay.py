@@ -69,6 +69,11 @@ def check_replay(
         "varied, and are less lifelike. More photographs would help."
         for label in check.mended
     ]
+    if not described:
+        check.warnings.append(
+            f"The fakes were checked for copies in pixels only, as timm/{recipe.network} could not "
+            "be downloaded."
+        )
     if areas:
         check.membership_auc = float(np.mean(areas, 0).max())
     if features is not None and described and not check.withheld:

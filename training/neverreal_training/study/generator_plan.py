@@ -32,7 +32,8 @@ def alone(inputs: Inputs, generator: StudyJob) -> StudyJob:
 
 def features_job(inputs: Inputs) -> StudyJob:
     cost = _FEATURE_SECONDS_PER_IMAGE * len(inputs.dataset.train)
-    return StudyJob(kind="features", cost=cost, settings=asdict(inputs.settings.recipe.metrics))
+    settings = asdict(inputs.settings.recipe.metrics) | {"weights": inputs.settings.has_weights}
+    return StudyJob(kind="features", cost=cost, settings=settings)
 
 
 def replay_job(inputs: Inputs, generator: StudyJob) -> StudyJob:

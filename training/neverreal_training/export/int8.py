@@ -65,7 +65,8 @@ class _Linear(nn.Module):
 @torch.no_grad()
 def quantised(pretrained: Pretrained, sample: Pixels, most_loss: float) -> Ensemble | None:
     """Half of the `sample` of training photographs sets the ranges; half measures the error."""
-    module = copy.deepcopy(pretrained.module)
+    shared = {id(weights): weights for weights in pretrained.module.parameters()}
+    module = copy.deepcopy(pretrained.module, shared)
     ranges = _ranges(module.backbone, sample[::2])
     if sum(layer.weight.numel() for layer in ranges) < 0.5 * sum(
         weights.numel() for weights in module.backbone.parameters()

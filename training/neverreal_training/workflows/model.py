@@ -26,8 +26,8 @@ def detail_for(options: Options) -> int | None:
     return side if side > options.size else None
 
 
-def run_training(options: Options, first_only: bool = False) -> Path:
-    """With `first_only` it ends once the best classifier can be served, as benchmarks want."""
+def run_training(options: Options, first_only: bool = False, control: bool = False) -> Path:
+    """For benchmarks: `first_only` ends with the first model, and `control` is `plan_model`'s."""
     if options.network and not options.pretrained:
         raise NeverrealError(
             "`train --network` picks the backbone of the `pretrained` classifier: add --pretrained."
@@ -37,7 +37,7 @@ def run_training(options: Options, first_only: bool = False) -> Path:
         settings = replace(session.settings(dataset, "shared"), served_network=options.network)
         inputs = Inputs(settings, dataset)
         session.announce(inputs, {"Seed": options.seed}, dataset.warnings)
-        jobs = plan_model(inputs, None, options.seed, control=False)
+        jobs = plan_model(inputs, None, options.seed, control)
         first = plan_first_model(jobs)
 
         if first_only:

@@ -181,6 +181,8 @@ def test_without_the_weights_the_small_networks_are_served_and_it_says_so(
 ):
     monkeypatch.setattr(model_plan, "weights_file", lambda name: None)
     assert not {job.kind for job in plan_model(inputs, None, 0)} & {"backbone", "distilled"}
+    had_them = replace(inputs, settings=replace(inputs.settings, has_weights=True))
+    assert {job.kind for job in plan_model(had_them, None, 0)} > {"pretrained", "distilled"}
     shutil.rmtree(root / "export-s0")
     manifest = neverreal.load(do(inputs, root, "export")).manifest
     assert list(manifest.classifiers) == ["synthetic", "real", "mixed"]
@@ -196,6 +198,7 @@ def test_withheld_classes_are_not_exported(root, inputs, withheld, drawn):
     assert model.manifest.generated_classes == drawn
     assert ("generator.onnx" in model.manifest.files) == bool(drawn)
     assert "It replays." in model.manifest.warnings
+    assert "`synthetic` classifier also learned" in model.manifest.warnings[-1]
 
 
 def test_the_default_is_chosen_by_cross_validation_alone(trained):

@@ -46,6 +46,11 @@ def export_generator(
         membership_auc=check.membership_auc,
     )
     warnings = [*generator.warnings_for(classes), *check.warnings]
+    if check.withheld:
+        warnings.append(
+            "The `synthetic` classifier also learned from the fakes of the withheld classes, so "
+            "share it only as you would one trained on their photographs."
+        )
     return ExportedGenerator(files, card, module.noise_size, warnings)
 
 

@@ -88,7 +88,8 @@ def plan_model(
     features, best, later = [], [folds, served["real"]], [served["synthetic"], served["mixed"]]
 
     # A network picked by hand that cannot be had is an error, which its first job raises.
-    if inputs.settings.served_network or weights_file(model.pretrained.network):
+    expected = inputs.settings.served_network or inputs.settings.has_weights
+    if expected or weights_file(model.pretrained.network):
         pretrained, distilled = model.pretrained, model.distilled
         side = {"detail": None if dataset.train.detail is None else dataset.train.detail.shape[1]}
         settings = asdict(pretrained) | side

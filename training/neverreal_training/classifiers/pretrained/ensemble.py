@@ -126,9 +126,7 @@ def fit_ensemble(
         logistic_probe(rows, backbone.summary_width, recipe.logistic_c),
     ]
     members = np.stack([*(probe.held_out for probe in probes), folds.logits[described]])
-    shares, _ = stack(list(members), labels)
-    if not shares.any():  # nothing beat chance, but every class must not get the same answer
-        shares[1] = 1
+    shares = _shares(members, labels)
     shares /= temperature(np.tensordot(shares, members, 1), labels)
 
     weights, bias = np.zeros((backbone.width, context.class_count)), np.zeros(context.class_count)
@@ -146,8 +144,23 @@ def fit_ensemble(
     )
     held_out = np.tensordot(shares, members, 1)
     kept = tuple(member for member, share in zip(MEMBERS, shares, strict=True) if share)
-    score = balanced_accuracy(held_out, labels)
+    score = balanced_accuracy(_nested(members, labels, assigned), labels)
     return Pretrained(module.cpu().eval(), kept, described, held_out, score)
+
+
+def _shares(members: Values, labels: Indices) -> Values:
+    shares, _ = stack(list(members), labels)
+    if not shares.any():  # nothing beat chance, but it must still tell images apart
+        shares[1] = 1
+    return shares
+
+
+def _nested(members: Values, labels: Indices, folds: Indices) -> Values:
+    """Each fold's logits, under the weights that the other folds give the members."""
+    logits = np.zeros(members.shape[1:])
+    for own in (folds == fold for fold in np.unique(folds)):
+        logits[own] = np.tensordot(_shares(members[:, ~own], labels[~own]), members[:, own], 1)
+    return logits
 
 
 def _described(labels: Indices, recipe: PretrainedRecipe, context: TrainContext) -> Indices:

@@ -23,7 +23,7 @@ KEPT = 10
 @click.option("--seeds", default=1)
 def main(folder, names, out, per_class, seeds):
     click.echo(
-        "| Field | Class | Its recall: oversampled | topped up | Balanced: oversampled | topped up |"
+        "| Field | Class | Recall: oversampled | topped up | Balanced: oversampled | topped up |"
     )
     click.echo("|---" * 6 + "|")
     for name in names or sorted(path.name for path in folder.iterdir() if path.is_dir()):

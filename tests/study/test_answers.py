@@ -111,3 +111,11 @@ def test_each_answer_is_listed_as_text_and_the_most_missed_come_first(dataset):
     assert {(m.label, m.answer, m.wrong, m.asked) for m in most_missed(scorer)} == {
         ("sound", "cracked", 9, 9)
     }
+
+
+def test_the_advice_says_when_fakes_fail_a_stronger_learner(dataset):
+    results, _ = study(dataset, {**UNEVEN, "probe": (1, 1), "probe_synthetic": (0.7, 0.7)})
+    assert (
+        "for a pretrained probe, they cannot replace the photographs (−30.0"
+        in results.recommendation
+    )

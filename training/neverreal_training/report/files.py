@@ -12,7 +12,7 @@ from neverreal_training.data.listing import csv_bytes
 from neverreal_training.study.arms import ARMS
 from neverreal_training.study.cells import Scorer
 
-MOST_MISSED = 16
+MOST_MISSED = 14
 
 
 @dataclass(frozen=True)

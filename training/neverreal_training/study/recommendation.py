@@ -65,7 +65,7 @@ def _deploy(results: Results, best: Cell) -> str:
         return "Deploy nothing yet."
     learner = "a pretrained probe" if ARMS[best.arm].learner == "probe" else "the study's network"
     return (
-        f"On the photographs, {learner} has a {_score(*best.balanced())}; `neverreal train` "
+        f"On the photographs, {learner} has a {_score(*best.balanced())}; the train command "
         "chooses and exports a classifier to deploy."
     )
 
@@ -98,12 +98,17 @@ def _fakes(results: Results, cells: dict[str, Cell]) -> str:
         clauses.append(
             f"for the recall of {first.label}, topping up {ADDING[first.verdict]} {_gap(first)}"
         )
+    sentence = ", and ".join(clauses)
+    # Fakes that satisfy the small network can still lose most of what a stronger one would learn.
+    probed = {c.arm: c for c in results.probe_comparisons if c.size == size}
+    if (
+        "probe_synthetic" in probed
+        and cells["probe"].balanced_accuracy > cells["real"].balanced_accuracy
+    ):
+        alone = probed["probe_synthetic"]
+        sentence += f"; for a pretrained probe, they {REPLACING[alone.verdict]} {_gap(alone)}"
     unseen = ", if their generator saw none of the photographs"
-    return (
-        ", and ".join(clauses)
-        + (unseen if results.folds and results.protocol == "audit" else "")
-        + "."
-    )
+    return sentence + (unseen if results.folds and results.protocol == "audit" else "") + "."
 
 
 def _next_step(results: Results, best: Cell) -> str:
@@ -127,7 +132,7 @@ def _next_step(results: Results, best: Cell) -> str:
             )
     if best.failed:
         larger = ", try --size 128 in case the pictures are too coarse," * (data.image_size < 128)
-        return f"check the labels with `neverreal check --sheet`{larger} and add photographs"
+        return f"check the labels with check --sheet{larger} and add photographs"
     weakest = min(best.per_class, key=lambda found: (found.recall, found.photographs))
     if weakest.recall < GOOD_RECALL:
         return (
@@ -140,7 +145,7 @@ def _next_step(results: Results, best: Cell) -> str:
         return "run --seeds 3, since one seed gives no verdict"
     if any(c.verdict == "inconclusive" for c in results.comparisons if c.size == best.size):
         return "add test images or --seeds, to narrow the intervals"
-    return "check it on photographs from the place of use, with `neverreal evaluate`"
+    return "check it on photographs from the place of use, with the evaluate command"
 
 
 def _score(estimate: float, low: float, high: float) -> str:

@@ -8,6 +8,7 @@ from scipy.special import softmax
 from neverreal_training.classifiers.calibration import calibration_error, stack, temperature
 from neverreal_training.classifiers.familiarity import FAMILIAR_BELOW, fit_familiarity
 from neverreal_training.classifiers.folds import assign_folds, spread_evenly
+from neverreal_training.classifiers.pretrained.ensemble import _shares
 from neverreal_training.classifiers.pretrained.probes import Rows, logistic_probe, ridge_probes
 from neverreal_training.classifiers.served_recipe import FamiliarRecipe
 from neverreal_training.data.dataset import Images
@@ -104,3 +105,12 @@ def test_the_expected_cost_of_rounding_is_what_it_costs():
     cost = (logits.argmax(1) == labels).mean() - noisy
     assert expected_loss(logits, noise) == pytest.approx(cost, abs=0.01)
     assert cost > 0.03
+
+
+def test_the_logistic_probe_stands_alone_unless_the_others_mend_its_mistakes():
+    labels = np.arange(60) % 3
+    sure = 5 * np.eye(3)[labels]
+    unsure = np.eye(3)[labels] + np.random.default_rng(0).uniform(0, 0.9, (60, 3))
+    assert _shares(np.stack([sure, unsure, sure]), labels).tolist() == [0, 1, 0]
+    unsure[:6] = unsure[:6, ::-1]
+    assert _shares(np.stack([sure, unsure, 0 * sure]), labels)[0] > 0

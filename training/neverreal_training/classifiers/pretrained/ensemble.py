@@ -25,6 +25,7 @@ MEMBERS = (
     "a logistic probe of the last",
     "the small networks of the folds",
 )
+_LOGISTIC = 1
 
 
 class Ensemble(nn.Module):
@@ -149,10 +150,16 @@ def fit_ensemble(
 
 
 def _shares(members: Values, labels: Indices) -> Values:
+    """The logistic probe alone, unless the weighted members get more of the images right.
+
+    Where it makes no mistakes, log loss favours whichever member best recognises the specimens.
+    """
     shares, _ = stack(list(members), labels)
-    if not shares.any():  # nothing beat chance, but it must still tell images apart
-        shares[1] = 1
-    return shares
+    alone = np.eye(len(members))[_LOGISTIC]
+    together, apart = (
+        balanced_accuracy(np.tensordot(each, members, 1), labels) for each in (shares, alone)
+    )
+    return shares if together > apart else alone
 
 
 def _nested(members: Values, labels: Indices, folds: Indices) -> Values:

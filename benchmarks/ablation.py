@@ -50,7 +50,8 @@ def described(images):
 @click.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.argument("variants", nargs=-1, type=click.Choice(list(VARIANTS)))
-def main(data, variants):
+@click.option("--share", default=1.0, help="Of the guided recipe's adversarial steps.")
+def main(data, variants, share):
     out = Path(click.get_current_context().with_resource(tempfile.TemporaryDirectory()))
     torch.set_num_threads(1)
     dataset = load_dataset(data)
@@ -60,8 +61,10 @@ def main(data, variants):
     for name in variants or VARIANTS:
         context = TrainContext(len(dataset.classes), 0, True, CPU, out / name)
         many = few = dataset.train
-        if VARIANTS[name]:
-            generator = train_generator(dataset.train, VARIANTS[name], context)
+        if recipe := VARIANTS[name]:
+            if recipe.family == "guided":
+                recipe = replace(recipe, adversarial_steps=round(share * recipe.adversarial_steps))
+            generator = train_generator(dataset.train, recipe, context)
             many = generator.draw(FAST.fakes_per_class, seed=0)
             few = generator.draw(FAST.probe.fakes_per_class, seed=0)
         context = replace(context, folder=context.folder / "classifier")

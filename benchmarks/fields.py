@@ -6,6 +6,7 @@ from statistics import fmean
 
 import click
 
+from benchmarks.classifiers import measure
 from neverreal_training import Study
 from neverreal_training.runs.folder import RECEIPT
 
@@ -53,10 +54,11 @@ def line(*cells):
 @click.option("--size", default=64)
 @click.option("--split", default="test", help="Tune on val.")
 @click.option("--model/--no-model", default=False)
-def main(folder, names, out, per_class, **options):
+@click.option("--classifiers", is_flag=True, help="Also train and measure the served classifiers.")
+def main(folder, names, out, per_class, classifiers, **options):
     """Run `neverreal grid` on the data sets in FOLDER, or on those of NAMES."""
-    rows = {}
-    for name in names or sorted(path.name for path in folder.iterdir() if path.is_dir()):
+    rows, names = {}, names or sorted(path.name for path in folder.iterdir() if path.is_dir())
+    for name in names:
         results = Study(folder / name, out / name, sizes=[per_class], folds=0, **options).run()
         rows[name, results.recipe["generator"]["family"]] = figures(results, out / name)
     rows["Mean", ""] = [fmean(column) for column in zip(*rows.values(), strict=True)]
@@ -64,6 +66,8 @@ def main(folder, names, out, per_class, **options):
     click.echo(line(*["---"] * (len(FORMATS) + 2)))
     for heads, values in rows.items():
         click.echo(line(*heads, *map(format, values, FORMATS.values())))
+    if classifiers:
+        measure([folder / name for name in names], out / "models", split=options["split"])
 
 
 if __name__ == "__main__":

@@ -39,13 +39,15 @@ def refusals(dataset):
         detector, rows = ReplayDetector(train, label), val.labels == label
         new = detector.in_pixels(val.pixels[rows]), detector.in_features(unseen[rows], known)
         own = train.take(np.flatnonzero(train.labels == label)[:PLANTED])
+        limits = RECIPE.replay.limits_for(np.sum(train.labels == label))
         for name, disguise in DISGUISES.items():
             ratios = new
             if disguise:
                 copies = changed(own, disguise).pixels
                 in_features = detector.in_features(describe(copies, RECIPE, CPU), known)
                 ratios = np.r_[new[0], detector.in_pixels(copies)], np.r_[new[1], in_features]
-            yield name, [replayed_share(each, RECIPE.replay.limits) > 0 for each in ratios]
+            shares = map(replayed_share, ratios, (limits, RECIPE.replay.limits))
+            yield name, [share > 0 for share in shares]
 
 
 @click.command()

@@ -34,8 +34,9 @@ def check_replay(
     count = min(recipe.replay.fakes, recipe.most_checked)
     for label, name in enumerate(classes):
         detector = ReplayDetector(photos, label)
+        limits = recipe.replay.limits_for(int(np.sum(photos.labels == label)))
         fakes = generator.draw_class(label, count, seed=label)
-        share = replayed_share(detector.in_pixels(fakes), recipe.replay.limits)
+        share = replayed_share(detector.in_pixels(fakes), limits)
         if share and not allow_copies:
             mended = _mend(generator, label, count, detector, recipe.replay)
             if mended is not None:
@@ -50,7 +51,7 @@ def check_replay(
             ratios = detector.in_features(drawn, features.train)
             share = max(share, replayed_share(ratios, recipe.replay.limits))
 
-        found = f"{share:.0%} of its fakes replay training photographs"
+        found = f"{max(share, 0.01):.0%} of its fakes replay training photographs"
         if share and allow_copies:
             check.warnings.append(
                 f"The generator gives photographs of {name!r} away: {found}, and --allow-copies "
@@ -76,7 +77,7 @@ def check_replay(
         )
     if areas:
         check.membership_auc = float(np.mean(areas, 0).max())
-    if features is not None and described and not check.withheld:
+    if features is not None and described and len(check.withheld) < len(classes):
         drawn = np.concatenate(described)
         drawn = drawn[balanced_sample(np.arange(len(drawn)) // len(described[0]), len(photos))]
         real = features.train[balanced_sample(photos.labels, recipe.most_described)]
@@ -92,7 +93,7 @@ def _mend(
     for share in recipe.widenings:
         generator.widen(label, share)
         fakes = generator.draw_class(label, count, seed=label)
-        if not replayed_share(detector.in_pixels(fakes), recipe.mended_limits):
+        if not replayed_share(detector.in_pixels(fakes), recipe.strict_limits):
             return fakes
     generator.load_state_dict(before)
     return None

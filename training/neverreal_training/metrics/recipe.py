@@ -4,17 +4,23 @@ from dataclasses import dataclass
 
 from neverreal_training.engine.hub import DINOV2
 
+Limits = tuple[tuple[float, float], ...]
+
 
 @dataclass(frozen=True)
 class ReplayRecipe:
     fakes: int = 256  # of each class, checked in pixels
     described: int = 96  # of those, checked in features too
-    # A class replays if more than a share of its fakes are nearer to a photograph than a ratio
-    # of that photograph's distance to the others. New photographs reach about a third of each.
-    limits: tuple[tuple[float, float], ...] = ((0.3, 0.01), (0.55, 0.08), (0.75, 0.4))
-    # Widening also blurs copies that the eye still knows, so a mended class has to do better.
-    mended_limits: tuple[tuple[float, float], ...] = ((0.45, 0.0), (0.6, 0.02), (0.8, 0.15))
+    # Pairs of a ratio (see metrics/replay.py) and the share of a class's fakes allowed under it.
+    limits: Limits = ((0.3, 0.01), (0.45, 0.02), (0.6, 0.04), (0.7, 0.1), (0.8, 0.3))
+    # In pixels: for a small class, where a near match is seldom chance; and for a mended one, since
+    # widening also blurs copies that the eye still knows.
+    strict_limits: Limits = ((0.4, 0.0), (0.55, 0.005), (0.7, 0.02), (0.8, 0.08))
+    small_class: int = 25  # photographs, at most
     widenings: tuple[float, ...] = (0.25, 0.5)  # tried in turn, as shares of the prior's spread
+
+    def limits_for(self, photographs: int) -> Limits:
+        return self.strict_limits if photographs <= self.small_class else self.limits
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,9 @@ class Photographs:
             for pixels in self.pool.pixels.split(32)
         ]
         parts = [torch.cat(part) for part in zip(*described, strict=True)]
-        self.codes = photograph_codes(parts, recipe.code_size).unflatten(0, (self.ways, -1))
+        self.plenty = recipe.plenty(len(photos))
+        codes = self.plenty * photograph_codes(parts, recipe.code_size)
+        self.codes = codes.unflatten(0, (self.ways, -1))
 
     def _describe(self, pixels: Tensor, way: int) -> tuple[Tensor, Tensor, Tensor]:
         ways = torch.full((len(pixels),), way, device=pixels.device)

@@ -68,9 +68,14 @@ class GuidedRecipe(GeneratorRecipe):
     weights: LossWeights = LossWeights()
     guide: ClassifierRecipe = _GUIDE
 
+    def plenty(self, photographs: int) -> float:
+        """Below 1 for a set so small that its photographs would be learnt by their codes."""
+        return min(1, photographs / (3 * self.code_size))
+
     def steps(self, photographs: int) -> tuple[int, int]:
         """Warm and adversarial steps for a training set of this size."""
         scale = (photographs / self.full_set) ** self.growth
+        scale *= self.plenty(photographs) ** 0.5
         return round(self.warm_steps * scale), round(self.adversarial_steps * scale)
 
     def method(self) -> str:

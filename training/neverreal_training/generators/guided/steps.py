@@ -140,6 +140,7 @@ class GuidedSteps(nn.Module):
         with torch.autocast(own.device.type, enabled=False):
             # A quarter get no hint, as no fake does when it is drawn.
             hints = (2 * torch.rand_like(codes[:, :1]) - 0.5).clamp(0, 1) * recipe.hint
+            hints = hints * self.photos.plenty
             expected = prior.expected(codes, labels)
             noise = torch.randn(len(codes), prior.noise_size, device=own.device)
             drawn = prior.as_maps(

@@ -46,6 +46,7 @@ def test_stored_features_serve_the_probe_and_the_metrics(tiny_dataset, tmp_path)
         for fakes in (tiny_dataset.val, textures([4, 4, 4], 1, side=64))
     )
     assert good.kid < bad.kid
+    assert (good.warnings, "has failed" in bad.warnings[0]) == ([], True)
     assert good.precision > bad.precision
 
 

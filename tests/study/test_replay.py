@@ -9,6 +9,7 @@ from neverreal_training.generators import replay
 from neverreal_training.generators.base import Generator
 from neverreal_training.metrics.alarms import failure_warnings
 from neverreal_training.metrics.features import Features
+from neverreal_training.metrics.generators import feature_shift
 from neverreal_training.metrics.replay import ReplayDetector, membership_auc
 from tests.study.analysis_fixtures import METRICS, textures
 
@@ -94,6 +95,9 @@ def test_the_auc_counts_ties_as_half():
     assert membership_auc(np.array([0.0, 1]), np.array([1.0, 2])) == 0.875
 
 
-def test_a_generator_has_failed_when_precision_and_recall_are_both_near_nothing():
-    assert "has failed" in failure_warnings(0.02, 0.02)[0]
-    assert failure_warnings(0.4, 0.02) == failure_warnings() == []
+def test_fakes_unlike_their_photographs_have_failed_whatever_the_classes_sizes():
+    random = np.random.default_rng(0)
+    labels, asked = np.repeat([0, 1], [95, 5]), np.repeat([0, 1], 50)
+    photos, fakes = (random.normal(size=(100, 30)) + 4 * each[:, None] for each in (labels, asked))
+    assert failure_warnings(feature_shift(photos, labels, fakes, asked)) == []
+    assert "has failed" in failure_warnings(feature_shift(photos, labels, fakes + 2, asked))[0]

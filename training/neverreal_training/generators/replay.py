@@ -10,11 +10,10 @@ from neverreal_training.generators.base import Generator
 from neverreal_training.metrics.alarms import failure_warnings
 from neverreal_training.metrics.alignment import AlignedIndex
 from neverreal_training.metrics.features import Features, Vectors, describe
-from neverreal_training.metrics.generators import coverage
+from neverreal_training.metrics.generators import feature_shift
 from neverreal_training.metrics.recipe import MetricsRecipe, ReplayRecipe
 from neverreal_training.metrics.records import ReplayCheck
 from neverreal_training.metrics.replay import ReplayDetector, membership_auc, replayed_share
-from neverreal_training.metrics.samples import balanced_sample
 
 MOST_IN_AUC = 48  # photographs of a class, on each side
 
@@ -78,10 +77,9 @@ def check_replay(
     if areas:
         check.membership_auc = float(np.mean(areas, 0).max())
     if features is not None and described and len(check.withheld) < len(classes):
-        drawn = np.concatenate(described)
-        drawn = drawn[balanced_sample(np.arange(len(drawn)) // len(described[0]), len(photos))]
-        real = features.train[balanced_sample(photos.labels, recipe.most_described)]
-        check.warnings += failure_warnings(**coverage(real, drawn[: len(real)]))
+        asked = np.arange(len(classes)).repeat(len(described[0]))
+        shift = feature_shift(features.train, photos.labels, np.concatenate(described), asked)
+        check.warnings += failure_warnings(shift)
     return check
 
 

@@ -9,15 +9,16 @@ from neverreal_training.metrics.records import COPY_QUANTILE, TWIN_QUANTILE, Gen
 HIGH_COPY_RATE = 0.4
 HIGH_TWIN_RATE = 0.08
 MEMORISED = 0.5
-FAILED_BELOW = 0.05
+# Fakes that show their subject measured 0.05 to 0.46; coloured noise and blurs, 0.76 and more.
+FAILED_SHIFT = 0.65
 
 
-def failure_warnings(precision: float | None = None, recall: float | None = None) -> list[str]:
-    if precision is None or recall is None or max(precision, recall) >= FAILED_BELOW:
+def failure_warnings(shift: float | None) -> list[str]:
+    if shift is None or shift < FAILED_SHIFT:
         return []
     return [
-        f"The generator has failed: its fakes do not look like the photographs (precision "
-        f"{precision:.2f}, recall {recall:.2f}). Look at the samples before you use them."
+        f"The generator has failed: its fakes do not look like its photographs (a feature shift of "
+        f"{shift:.2f}, where lifelike fakes stay under 0.5). Look at them before you use them."
     ]
 
 

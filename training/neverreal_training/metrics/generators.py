@@ -67,7 +67,7 @@ def score_generator(
             feature_network=recipe.network,
             warnings=[
                 *warnings,
-                *failure_warnings(metrics.get("precision"), metrics.get("recall")),
+                *failure_warnings(metrics.get("feature_shift")),
             ],
             **metrics,
         ),
@@ -92,7 +92,8 @@ def _feature_metrics(
     count = min(recipe.most_described, len(fakes), len(scored))
     if count <= NEIGHBOURS:
         return {}
-    drawn = describe(fakes.pixels[balanced_sample(fakes.labels, count)], recipe, device)
+    fakes = fakes.take(balanced_sample(fakes.labels, count))
+    drawn = describe(fakes.pixels, recipe, device)
     if drawn is None:
         return {}
     real = features.scored[balanced_sample(scored.labels, count)]
@@ -100,7 +101,11 @@ def _feature_metrics(
     return {
         "kid": kernel_distance(real, drawn),
         "kid_photographs": kernel_distance(real, own) if len(own) > 1 else None,
-        **coverage(real, drawn),
+        "precision": share_covered(drawn, by=real),
+        "recall": share_covered(real, by=drawn),
+        "feature_shift": feature_shift(
+            features.train[seen], train.labels[seen], drawn, fakes.labels
+        ),
         "feature_side": recipe.feature_size,
     }
 
@@ -114,11 +119,17 @@ def kernel_distance(real: Vectors, other: Vectors) -> float:
     return float(np.mean([poly_mmd(part, others) for part in parts if len(part) == len(other)]))
 
 
-def coverage(real: Vectors, drawn: Vectors) -> dict[str, float]:
-    """Precision and recall, where there are enough images for them."""
-    if min(len(real), len(drawn)) <= NEIGHBOURS:
-        return {}
-    return {"precision": share_covered(drawn, by=real), "recall": share_covered(real, by=drawn)}
+def feature_shift(photos: Vectors, labels: Indices, drawn: Vectors, asked: Indices) -> float | None:
+    """The squared distance between the two means, over the photographs' variance.
+
+    Precision cannot tell a failure: noise lies near the middle of varied photographs.
+    """
+    classes = np.intersect1d(labels, asked)
+    variance = photos.var(0).sum()
+    if not len(classes) or not variance:
+        return None
+    gaps = [photos[labels == c].mean(0) - drawn[asked == c].mean(0) for c in classes]
+    return float(np.square(np.mean(gaps, 0)).sum() / variance)
 
 
 def share_covered(points: Vectors, by: Vectors) -> float:

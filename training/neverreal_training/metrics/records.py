@@ -34,6 +34,7 @@ class GeneratorScores(BaseModel):
     kid_photographs: float | None = None
     precision: float | None = None
     recall: float | None = None
+    feature_shift: float | None = None
     feature_side: int | None = None
     feature_network: str = RESNET  # what results that name none were measured with
     warnings: list[str] = []

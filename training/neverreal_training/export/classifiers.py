@@ -89,8 +89,8 @@ def export_pretrained(
         image_size=module.backbone.given,
         backbones=[Backbone(name=network.name, licence=network.licence)],
         method=f"{network.name}, frozen, at {recipe.side} pixels"
-        f"{' (int8 in ONNX)' if rounded else ''}. Cross-validation kept "
-        f"{' and '.join(pretrained.members)}.",
+        f"{' (int8 in ONNX)' if rounded else ''}. Cross-validation kept: "
+        f"{'; '.join(pretrained.members)}.",
         cross_validated=pretrained.cross_validated,
     )
     return Exported(files, card)

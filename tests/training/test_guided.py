@@ -5,7 +5,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+import neverreal
 from neverreal.errors import NeverrealError
+from neverreal_training import Training
 from neverreal_training.data.dataset import Images
 from neverreal_training.engine import loop
 from neverreal_training.engine.backbones import frozen_backbone
@@ -138,3 +140,16 @@ def test_auto_chooses_from_the_images_and_falls_back_without_the_hub(monkeypatch
     assert family == "scratch" and "could not be downloaded" in reason
     with pytest.raises(NeverrealError, match="use --generator scratch"):
         choice.choose_family(varied, "guided", "fast")
+
+
+@pytest.mark.slow
+def test_a_guided_model_names_its_backbone_and_keeps_image_i_of_a_seed(
+    tiny_folder, tmp_path, guided
+):
+    options = {"recipe": "smoke", "generator": "guided", "size": 32, "quiet": True}
+    model = neverreal.load(Training(tiny_folder, tmp_path / "run", **options).run())
+    card = model.manifest.generator
+    assert (card.family, [each.name for each in card.backbones]) == ("guided", [RESNET])
+    assert 0 <= card.membership_auc <= 1
+    many, one = (model.draw([(1, 3, images)]) for images in (range(70), range(65, 66)))
+    assert np.abs(many[65].astype(int) - one[0]).max() <= 1

@@ -5,9 +5,13 @@ from pathlib import Path
 from statistics import fmean
 
 import click
+import numpy as np
+import torch
 
 from benchmarks.classifiers import measure
+from neverreal.png import encode_png, sheet
 from neverreal_training import Study
+from neverreal_training.generators.trained import TrainedGenerator
 from neverreal_training.runs.folder import RECEIPT
 
 FORMATS = {
@@ -17,6 +21,7 @@ FORMATS = {
     "Synthetic − real": "+.1f",
     "Probe, photographs": ".1f",
     "Probe, fakes": ".1f",
+    "Probe, both": ".1f",
     "Probe ratio": ".2f",
     "Copy rate": ".2f",
     "Generator, core-seconds": ".0f",
@@ -32,11 +37,23 @@ def figures(results, run):
     return [
         *(scores[arm] for arm in ("real", "synthetic", "mixed")),
         scores["synthetic"] - scores["real"],
-        *(scores[arm] for arm in ("probe", "probe_synthetic")),
+        *(scores[arm] for arm in ("probe", "probe_synthetic", "probe_mixed")),
         scores["probe_synthetic"] / scores["probe"],
         max(generator.copy_rate for generator in results.generators),
         fmean(receipt["cpu_seconds"] for receipt in receipts),
     ]
+
+
+def samples(runs, columns=10):
+    """A PNG with a row for each run: its first fakes, from the classes in turn."""
+    rows = []
+    for run in runs:
+        folder = min(run.glob("jobs/generator-*"))
+        fakes = TrainedGenerator.load(folder, torch.device("cpu")).draw(columns, seed=0)
+        rows.append(
+            fakes.pixels[(np.arange(len(fakes)) % columns).argsort(kind="stable")[:columns]]
+        )
+    return encode_png(sheet(np.concatenate(rows), columns))
 
 
 def line(*cells):
@@ -66,6 +83,7 @@ def main(folder, names, out, per_class, classifiers, **options):
     click.echo(line(*["---"] * (len(FORMATS) + 2)))
     for heads, values in rows.items():
         click.echo(line(*heads, *map(format, values, FORMATS.values())))
+    (out / "fields.png").write_bytes(samples(out / name for name in names))
     if classifiers:
         measure([folder / name for name in names], out / "models", split=options["split"])
 

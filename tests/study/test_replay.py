@@ -20,6 +20,7 @@ BICUBIC = Image.Resampling.BICUBIC
 DISGUISES = {
     "turned": lambda image: image.rotate(130, BICUBIC),
     "mirrored and turned": lambda image: ImageOps.mirror(image).rotate(50, BICUBIC),
+    "cropped and turned": lambda image: image.crop((1, 8, 24, 31)).rotate(90),
     "cropped": lambda image: image.resize(image.size, BICUBIC, (1, 9, 22, 30)),
     "zoomed and dimmed": lambda image: ImageOps.crop(image, 4).point(lambda level: level * 0.7),
 }
@@ -100,4 +101,4 @@ def test_fakes_unlike_their_photographs_have_failed_whatever_the_classes_sizes()
     labels, asked = np.repeat([0, 1], [95, 5]), np.repeat([0, 1], 50)
     photos, fakes = (random.normal(size=(100, 30)) + 4 * each[:, None] for each in (labels, asked))
     assert failure_warnings(feature_shift(photos, labels, fakes, asked)) == []
-    assert "has failed" in failure_warnings(feature_shift(photos, labels, fakes + 2, asked))[0]
+    assert "has failed" in failure_warnings(feature_shift(photos, labels, fakes + 3, asked))[0]

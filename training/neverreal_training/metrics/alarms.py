@@ -9,8 +9,8 @@ from neverreal_training.metrics.records import COPY_QUANTILE, TWIN_QUANTILE, Gen
 HIGH_COPY_RATE = 0.4
 HIGH_TWIN_RATE = 0.08
 MEMORISED = 0.5
-# Fakes that show their subject measured 0.05 to 0.46; coloured noise and blurs, 0.76 and more.
-FAILED_SHIFT = 0.65
+# Fakes that show their subject measured 0.05 to 0.83; coloured noise and blurs, 1.8 and more.
+FAILED_SHIFT = 1.3
 
 
 def failure_warnings(shift: float | None) -> list[str]:
@@ -18,7 +18,7 @@ def failure_warnings(shift: float | None) -> list[str]:
         return []
     return [
         f"The generator has failed: its fakes do not look like its photographs (a feature shift of "
-        f"{shift:.2f}, where lifelike fakes stay under 0.5). Look at them before you use them."
+        f"{shift:.2f}, where lifelike fakes stay under 1). Look at them before you use them."
     ]
 
 

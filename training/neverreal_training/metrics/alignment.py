@@ -21,6 +21,7 @@ CROPS = ((1.2, 1), (1.0, 3), (0.83, 3), (0.69, 5), (0.57, 7))  # share of the si
 CANDIDATES = 4
 STEPS = (0.06, 0.06, 0.03, 0.015)
 CHUNK = 32
+MOST_SWEPT_WHOLE = 200  # photographs
 
 
 class AlignedIndex:
@@ -32,16 +33,12 @@ class AlignedIndex:
         self.turns = torch.tensor(
             [(0, 0, 0, 2 * np.pi * n / TURNS, side) for side in (1, -1) for n in range(TURNS)]
         )
-        centred = self.crops[:, :2].abs().sum(1) == 0
-        upright = self.turns[:, 3].cos() > 0.95
-        # Every turn of every crop would take four times as long.
-        self.sweeps = [
-            (turns, crops, _coarse(self.photographs, crops))
-            for turns, crops in (
-                (self.turns, self.crops[centred]),
-                (self.turns[upright], self.crops[~centred]),
-            )
-        ]
+        sweeps = [(self.turns, self.crops)]
+        if len(pixels) > MOST_SWEPT_WHOLE:  # every turn of every crop takes six times as long
+            centred = self.crops[:, :2].abs().sum(1) == 0
+            upright = self.turns[self.turns[:, 3].cos() > 0.95]
+            sweeps = [(self.turns, self.crops[centred]), (upright, self.crops[~centred])]
+        self.sweeps = [(turns, crops, _coarse(self.photographs, crops)) for turns, crops in sweeps]
 
     def nearest(
         self, pixels: Pixels, leaving_out: Indices | None = None

@@ -120,16 +120,16 @@ def kernel_distance(real: Vectors, other: Vectors) -> float:
 
 
 def feature_shift(photos: Vectors, labels: Indices, drawn: Vectors, asked: Indices) -> float | None:
-    """The squared distance between the two means, over the photographs' variance.
+    """The squared distance between the two means, over the smaller of the two variances.
 
     Precision cannot tell a failure: noise lies near the middle of varied photographs.
     """
     classes = np.intersect1d(labels, asked)
-    variance = photos.var(0).sum()
-    if not len(classes) or not variance:
+    variance = min(photos.var(0).sum(), drawn.var(0).sum())
+    if not len(classes):
         return None
     gaps = [photos[labels == c].mean(0) - drawn[asked == c].mean(0) for c in classes]
-    return float(np.square(np.mean(gaps, 0)).sum() / variance)
+    return float(np.square(np.mean(gaps, 0)).sum() / max(variance, 1e-6))
 
 
 def share_covered(points: Vectors, by: Vectors) -> float:

@@ -24,7 +24,7 @@ from neverreal_training.engine.devices import mixed_precision
 from neverreal_training.engine.hub import DINOV2
 from neverreal_training.engine.inference import in_batches
 from neverreal_training.study.inputs import RECORD
-from neverreal_training.study.model_plan import Teaching
+from neverreal_training.study.results import Teaching
 from neverreal_training.workflows.model import run_training
 from neverreal_training.workflows.options import Options
 

@@ -23,7 +23,8 @@ from neverreal_training.report.served import served_rows
 from neverreal_training.runs.job import Placement
 from neverreal_training.study import jobs, model_plan
 from neverreal_training.study.inputs import RECORD, Inputs, Settings
-from neverreal_training.study.model_plan import Teaching, plan_first_model, plan_model
+from neverreal_training.study.model_plan import plan_first_model, plan_model
+from neverreal_training.study.results import Teaching
 
 SMOKE = RECIPES["smoke"]
 TINY = PretrainedRecipe("test_vit", side=48, depth=3, int8_images=8, int8_loss=1)

@@ -10,7 +10,7 @@ from rich.table import Column, Table
 import neverreal
 from neverreal.manifest import Manifest
 from neverreal_training.report.tables import percent, points
-from neverreal_training.study.model_plan import Teaching
+from neverreal_training.study.results import Teaching
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,11 @@ class Served:
 
     manifest: Manifest
     rows: list[ServedRow]
-    teaching: str = ""  # what the fakes added to distillation, where that was measured
+    teaching: Teaching | None = None
+
+    @property
+    def taught(self) -> str:
+        return teaching_sentence(self.teaching) if self.teaching else ""
 
 
 HEADINGS = ("Classifier", "Balanced, %", "Plain, %", "Folds, %", "MB", "ms/image")

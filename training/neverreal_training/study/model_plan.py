@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
 
 from neverreal_training.classifiers.recipe import classifier_seconds
 from neverreal_training.classifiers.served_recipe import ModelRecipe, PretrainedRecipe
@@ -21,15 +20,6 @@ CONTROL = "control"  # the arm of the student that is taught without fakes
 _SCENES_SLOWDOWN = 2.5
 _EXPORT_SECONDS = 3.0
 _CONVERT_PASSES = 600  # converting a backbone takes about as long as this many images do
-
-
-class Teaching(BaseModel):
-    """Balanced accuracies of two students with one teacher, and their gap's interval."""
-
-    with_fakes: float
-    without_fakes: float
-    low: float
-    high: float
 
 
 def model_recipe(settings: Settings) -> ModelRecipe:

@@ -126,6 +126,15 @@ class Worth(BaseModel):
     bound: Literal["about", "at least", "fewer than"]
 
 
+class Teaching(BaseModel):
+    """Balanced accuracies of two students with one teacher, and their gap's interval."""
+
+    with_fakes: float
+    without_fakes: float
+    low: float
+    high: float
+
+
 class DatasetSummary(BaseModel):
     name: str
     fingerprint: str
@@ -160,6 +169,7 @@ class Results(Setup):
     classifiers: dict[str, ClassifierCard] = {}  # of the exported model
     default_classifier: str | None = None
     withheld: list[str] = []  # classes that its generator does not draw
+    teaching: Teaching | None = None  # what the fakes add to its distilled classifier
     worth: list[Worth]
     generators: list[GeneratorScores]
     data_checks: DataChecks

@@ -51,6 +51,7 @@ def write_findings(
         _count(copies, generators[0].scores)
     scores = [record.scores for record in generators]
     results = assemble(setup, scorer, scores, checks, model.manifest if model else None)
+    results.teaching = model.teaching if model else None
     write_outputs(folder.path, results, generators, scorer, copies, provisional, model)
     return Findings(results, copies)
 

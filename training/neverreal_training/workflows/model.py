@@ -15,7 +15,8 @@ from neverreal_training.runs.folder import MODEL
 from neverreal_training.runs.job import Job
 from neverreal_training.runs.progress import say
 from neverreal_training.study.inputs import RECORD, Inputs
-from neverreal_training.study.model_plan import SERVED_ARMS, Teaching, plan_first_model, plan_model
+from neverreal_training.study.model_plan import SERVED_ARMS, plan_first_model, plan_model
+from neverreal_training.study.results import Teaching
 from neverreal_training.workflows.options import Options
 from neverreal_training.workflows.session import Session
 
@@ -58,11 +59,11 @@ def publish(session: Session, jobs: Sequence[Job]) -> Served:
     """`jobs` end with the export."""
     model = session.folder.publish_model(jobs[-1].name)
     manifest = Manifest.model_validate_json((model / MANIFEST).read_bytes())
-    rows, teaching = served_rows(model), ""
+    rows, teaching = served_rows(model), None
     print_served(rows, session.console)
     if (record := session.folder.jobs / jobs[-1].name / RECORD).exists():
-        teaching = teaching_sentence(Teaching.model_validate_json(record.read_bytes()))
-        say(session.console, teaching)
+        teaching = Teaching.model_validate_json(record.read_bytes())
+        say(session.console, teaching_sentence(teaching))
     if manifest.generator and (auc := manifest.generator.membership_auc) is not None:
         say(
             session.console,

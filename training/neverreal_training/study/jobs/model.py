@@ -32,7 +32,8 @@ from neverreal_training.runs.folder import MODEL
 from neverreal_training.study.arms import ARMS
 from neverreal_training.study.inputs import RECORD, StudyJob
 from neverreal_training.study.jobs.context import JobContext
-from neverreal_training.study.model_plan import CONTROL, Teaching, model_recipe
+from neverreal_training.study.model_plan import CONTROL, model_recipe
+from neverreal_training.study.results import Teaching
 
 _ORDER = ("synthetic", "real", "mixed", "pretrained", "distilled")
 _UNSEEN_FAKES = 600

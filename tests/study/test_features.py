@@ -1,11 +1,9 @@
 import socket
 
-import huggingface_hub.constants as hub
 import numpy as np
 import pytest
 
 from neverreal_training.engine import backbones
-from neverreal_training.engine.hub import weights_file
 from neverreal_training.metrics.features import Features, describe_photographs
 from neverreal_training.metrics.generators import (
     kernel_distance,
@@ -50,12 +48,9 @@ def test_stored_features_serve_the_probe_and_the_metrics(tiny_dataset, tmp_path)
     assert good.precision > bad.precision
 
 
-def test_offline_with_no_cached_weights_gives_no_features(tiny_dataset, tmp_path, monkeypatch):
+def test_offline_with_no_cached_weights_gives_no_features(tiny_dataset, no_hub, monkeypatch):
     attempts = []
     monkeypatch.setattr(socket, "getaddrinfo", lambda *address: attempts.append(address) or [])
-    monkeypatch.setattr(hub, "HF_HUB_OFFLINE", True)
-    monkeypatch.setattr(hub, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(backbones, "weights_file", weights_file.__wrapped__)
     backbones.frozen_backbone.cache_clear()
     assert describe_photographs(tiny_dataset, "test", METRICS, CPU) is None
     backbones.frozen_backbone.cache_clear()

@@ -23,18 +23,13 @@ from tests.study.running import (
     descendants,
     grid,
     numbers,
-    offline,
     receipts,
     started,
     wait_for_a_job,
     wait_until,
 )
 
-
-@pytest.fixture(autouse=True)
-def without_the_pretrained_network(monkeypatch, tmp_path):
-    for name, value in offline(tmp_path).items():
-        monkeypatch.setenv(name, value)
+pytestmark = pytest.mark.usefixtures("no_hub")
 
 
 def test_a_killed_run_that_then_grows_equals_an_undisturbed_one(tiny_folder, tmp_path):

@@ -1,9 +1,11 @@
 from dataclasses import replace
 
 import pytest
+import torch
 
 from neverreal_training.classifiers.mixing import train_fakes_first
 from neverreal_training.classifiers.recipe import MixingRecipe
+from neverreal_training.classifiers.served import ServedClassifier, train_served_classifier
 from neverreal_training.engine import loop
 from neverreal_training.recipes import RECIPES
 
@@ -25,6 +27,17 @@ def test_good_fakes_stay_and_misleading_ones_are_dropped(tiny_dataset, make_cont
     answers, share = train(tiny_dataset, misleading, make_context("bad", device=device))
     assert share == 0
     assert (answers.argmax(1) == tiny_dataset.test.labels).mean() >= 0.9
+
+
+def test_the_served_classifier_drops_misleading_fakes_too(tiny_dataset, make_context):
+    context, test = make_context(mirror=False), tiny_dataset.test
+    misleading = replace(tiny_dataset.train, labels=(tiny_dataset.train.labels + 1) % 3)
+    model = RECIPES["smoke"].model
+    train_served_classifier(
+        tiny_dataset.train, misleading, RECIPE, model, context, mixing=MixingRecipe()
+    )
+    answers = ServedClassifier.load(context.folder).module(torch.tensor(test.pixels))[:, :3]
+    assert (answers.argmax(1).numpy() == test.labels).mean() >= 0.9
 
 
 def test_the_chosen_share_outlasts_an_interruption(tiny_dataset, make_context, monkeypatch):

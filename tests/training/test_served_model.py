@@ -12,6 +12,7 @@ import torch
 import neverreal
 from neverreal.errors import InvalidRequest, NeverrealError
 from neverreal_training.classifiers.pretrained import backbone
+from neverreal_training.classifiers.served import ServedClassifier
 from neverreal_training.classifiers.served_recipe import PretrainedRecipe
 from neverreal_training.data.load import load_dataset
 from neverreal_training.engine import loop
@@ -23,6 +24,7 @@ from neverreal_training.report.served import served_rows
 from neverreal_training.runs.job import Placement
 from neverreal_training.study import jobs, model_plan
 from neverreal_training.study.inputs import RECORD, Inputs, Settings
+from neverreal_training.study.jobs.context import JobContext
 from neverreal_training.study.model_plan import plan_first_model, plan_model
 from neverreal_training.study.results import Teaching
 
@@ -114,6 +116,19 @@ def test_the_cards_say_what_each_classifier_learned_from(trained):
     assert teaching.with_fakes == pytest.approx(
         cards["distilled"].accuracies["test"].balanced_accuracy
     )
+
+
+def test_fakes_on_a_plain_ground_get_no_scenes_unless_the_photographs_do(inputs, root, monkeypatch):
+    plain = inputs.dataset.train
+    monkeypatch.setattr(JobContext, "all_fakes", lambda context: plain)
+    cluttered = replace(plain, pixels=np.roll(plain.pixels, plain.pixels.shape[1] // 2, (1, 2)))
+    for photographs, expected in ((plain, True), (cluttered, False)):
+        given = Inputs(
+            replace(inputs.settings, mirror=True), replace(inputs.dataset, train=photographs)
+        )
+        shutil.rmtree(root / "served-synthetic-s0")
+        folder = do(given, root, "served-synthetic")
+        assert ServedClassifier.load(folder).composed_scenes is expected
 
 
 def test_every_classifier_knows_what_is_unfamiliar_on_both_runtimes(trained, inputs):

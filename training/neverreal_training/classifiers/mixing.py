@@ -51,6 +51,7 @@ def train_fakes_first(
             classifier.train()
 
     optimise(network, loss, recipe, context, choose_share)
+    del network.fake_share
     return classifier.eval(), share.item()
 
 

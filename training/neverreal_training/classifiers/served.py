@@ -10,8 +10,9 @@ from neverreal_training.classifiers.augment import augment
 from neverreal_training.classifiers.calibration import temperature
 from neverreal_training.classifiers.familiarity import FAMILIAR_BELOW, Familiarity, fit_familiarity
 from neverreal_training.classifiers.folds import assign_folds, spread_evenly
+from neverreal_training.classifiers.mixing import train_fakes_first
 from neverreal_training.classifiers.networks import SmallNetwork
-from neverreal_training.classifiers.recipe import ClassifierRecipe
+from neverreal_training.classifiers.recipe import ClassifierRecipe, MixingRecipe
 from neverreal_training.classifiers.scenes.train import fit_on_scenes, ground_for
 from neverreal_training.classifiers.served_recipe import (
     FamiliarRecipe,
@@ -99,11 +100,18 @@ def train_served_classifier(
     model: ModelRecipe,
     context: TrainContext,
     unseen_fakes: Images | None = None,
+    mixing: MixingRecipe | None = None,
+    scenes: bool = True,
 ) -> None:
     """One that sees no photograph is calibrated here, on `unseen_fakes`; the others on folds."""
     given = [images for images in (photos, fakes) if images is not None]
-    ground, validation = ground_for(given[0], context), model.validation
-    network = fit_on_scenes(given, ground, recipe, model.scenes, context)
+    ground, validation = ground_for(given[0], context) if scenes else None, model.validation
+    if photos and fakes and mixing and ground is None:
+        classes = range(context.class_count)
+        network = train_fakes_first(photos, fakes, classes, recipe, mixing, context)[0].network
+        assert isinstance(network, SmallNetwork)
+    else:
+        network = fit_on_scenes(given, ground, recipe, model.scenes, context)
     familiar = validation.familiar if photos else model.familiar_from_fakes
     module = SmallClassifier(
         network,

@@ -44,7 +44,7 @@ def export_small(
         learned_from = "photographs and generated images, labelled by a pretrained teacher"
         method += f", distilled from {source.teacher[0]}"
     elif source.fakes:
-        learned_from = "photographs and generated images, half of each"
+        learned_from = "photographs and generated images"
     else:
         learned_from = "photographs only"
     card = ClassifierCard(

@@ -63,12 +63,16 @@ def plan_model(
 
     small = network | {"scenes": asdict(model.scenes), "validation": asdict(model.validation)}
     folds = job("folds", seconds * model.validation.folds * model.validation.steps_share, small)
-    unseen = {"familiar": asdict(model.familiar_from_fakes)}
+    own = {
+        "synthetic": fakes | {"familiar": asdict(model.familiar_from_fakes)},
+        "real": {},
+        "mixed": fakes | ({"mixing": asdict(recipe.mixing)} if recipe.mixing else {}),
+    }
     served = {
         arm: job(
             "served",
             seconds,
-            small | (fakes if ARMS[arm].fakes else {}) | ({} if ARMS[arm].photographs else unseen),
+            small | own[arm],
             [replay] if ARMS[arm].fakes else [],
             crowds=True,  # on two cores, three end a quarter sooner side by side than in turns
             arm=arm,

@@ -13,6 +13,7 @@ from neverreal_training.classifiers.distilled.train import train_distilled
 from neverreal_training.classifiers.folds import Folds, train_folds
 from neverreal_training.classifiers.pretrained.backbone import Backbone
 from neverreal_training.classifiers.pretrained.ensemble import FEATURES, describe, fit_ensemble
+from neverreal_training.classifiers.scenes.train import ground_for
 from neverreal_training.classifiers.served import WEIGHTS, ServedClassifier, train_served_classifier
 from neverreal_training.data.dataset import Images
 from neverreal_training.engine.hub import weights_file
@@ -55,6 +56,9 @@ def served(context: JobContext) -> None:
         model,
         context.training,
         None if arm.photographs else _other_fakes(context, unseen),
+        context.settings.recipe.mixing,
+        # Fakes have plainer corners than their photographs, so cells and hands could pass.
+        scenes=ground_for(context.photographs(), context.training) is not None,
     )
 
 

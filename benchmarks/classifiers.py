@@ -1,9 +1,9 @@
 """The served classifiers against ten lines of DINOv2 and logistic regression, field by field.
 
-    python -m benchmarks.classifiers FIELDS OUT [--first-only]
+    python -m benchmarks.classifiers FIELDS [NAME ...]
 
-FIELDS holds <field>/{train,val,test}/<class>/. Each field is trained into OUT/<field>, which goes
-on from where an earlier run stopped. Run it on a quiet machine, for the sake of the one timing.
+FIELDS holds <field>/{train,val,test}/<class>/. This trains only the classifiers that need no
+generator, and times that, so run it on a quiet machine. `benchmarks.fields --model` has them all.
 """
 
 import json
@@ -23,8 +23,7 @@ from neverreal_training.engine.backbones import frozen_backbone
 from neverreal_training.engine.devices import mixed_precision
 from neverreal_training.engine.hub import DINOV2
 from neverreal_training.engine.inference import in_batches
-from neverreal_training.study.inputs import RECORD
-from neverreal_training.study.results import Teaching
+from neverreal_training.study.results import read_results
 from neverreal_training.workflows.model import run_training
 from neverreal_training.workflows.options import Options
 
@@ -99,30 +98,20 @@ def column_of(model, field, others, split, memory):
     }
 
 
-def trained(field, out, first_only):
-    """The seconds until the best classifier can be served, if it was trained now."""
-    options, fresh, started = Options(field, out, quiet=True), not out.exists(), time.monotonic()
-    if not (out / "model").exists():
-        run_training(options, first_only=True)
-    seconds = time.monotonic() - started if fresh else np.nan
-    if not first_only:
-        run_training(options, control=True)
-    return seconds
-
-
-def measure(fields, out, first_only=False, split="test"):
-    """Prints a Markdown table: a column for each of `fields`, and their mean."""
+def print_table(folder, runs, split, seconds=None):
+    """A Markdown table, with a column for each run folder, named after its field in `folder`."""
     columns = {}
-    for field in fields:
-        run = out / field.name
-        seconds = trained(field, run, first_only)
-        others = [other for other in fields if other != field]
-        column = column_of(neverreal.load(run), field, others, split, out / f"{field.name}.json")
-        for record in run.glob(f"jobs/export-s*/{RECORD}"):
-            teaching = Teaching.model_validate_json(record.read_bytes())
+    for run in runs:
+        field = folder / run.name
+        others = sorted(path for path in folder.iterdir() if path.is_dir() and path != field)
+        column = column_of(neverreal.load(run), field, others, split, Path(f"{run}.json"))
+        if (run / "results.json").exists() and (
+            teaching := read_results(run / "results.json").teaching
+        ):
             column["taught without fakes"] = teaching.without_fakes
-        columns[field.name] = {key: 100 * value for key, value in column.items()}
-        columns[field.name]["seconds to the first model"] = seconds
+        columns[run.name] = {key: 100 * value for key, value in column.items()}
+        if seconds:
+            columns[run.name]["seconds to the first model"] = seconds[run]
 
     print("|", " | ".join(["", *columns, "Mean"]), "|")
     print("|---" * (len(columns) + 2) + "|")
@@ -132,12 +121,17 @@ def measure(fields, out, first_only=False, split="test"):
 
 
 @click.command(help=__doc__)
-@click.argument("fields", type=click.Path(exists=True, path_type=Path))
-@click.argument("out", type=click.Path(path_type=Path))
-@click.option("--first-only", is_flag=True, help="Only the classifiers that need no generator.")
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("names", nargs=-1)
+@click.option("--out", default="runs/classifiers", type=Path, help="Gets a run folder for each.")
 @click.option("--split", type=click.Choice(["test", "val"]), default="test")
-def main(fields, out, first_only, split):
-    measure(sorted(path for path in fields.iterdir() if path.is_dir()), out, first_only, split)
+def main(folder, names, out, split):
+    seconds = {}
+    for name in names or sorted(path.name for path in folder.iterdir() if path.is_dir()):
+        fresh, started = not (out / name).exists(), time.monotonic()
+        run_training(Options(folder / name, out / name, quiet=True), first_only=True)
+        seconds[out / name] = time.monotonic() - started if fresh else np.nan
+    print_table(folder, list(seconds), split, seconds)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import click
 import numpy as np
 import torch
 
-from benchmarks.classifiers import measure
+from benchmarks.classifiers import print_table
 from neverreal.png import encode_png, sheet
 from neverreal_training import Study
 from neverreal_training.generators.trained import TrainedGenerator
@@ -70,9 +70,8 @@ def line(*cells):
 @click.option("--generator", default="auto")
 @click.option("--size", default=64)
 @click.option("--split", default="test", help="Tune on val.")
-@click.option("--model/--no-model", default=False)
-@click.option("--classifiers", is_flag=True, help="Also train and measure the served classifiers.")
-def main(folder, names, out, per_class, classifiers, **options):
+@click.option("--model/--no-model", default=False, help="Also measure the served classifiers.")
+def main(folder, names, out, per_class, **options):
     """Run `neverreal grid` on the data sets in FOLDER, or on those of NAMES."""
     rows, names = {}, names or sorted(path.name for path in folder.iterdir() if path.is_dir())
     for name in names:
@@ -84,8 +83,8 @@ def main(folder, names, out, per_class, classifiers, **options):
     for heads, values in rows.items():
         click.echo(line(*heads, *map(format, values, FORMATS.values())))
     (out / "fields.png").write_bytes(samples(out / name for name in names))
-    if classifiers:
-        measure([folder / name for name in names], out / "models", split=options["split"])
+    if options["model"]:
+        print_table(folder, [out / name for name in names], options["split"])
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from neverreal.manifest import Accuracy, ClassifierCard
-from neverreal_training.metrics.records import DataChecks
+from neverreal_training.metrics.records import DataChecks, GeneratorScores
 from neverreal_training.report.files import most_missed, predictions_csv
 from neverreal_training.study.assemble import assemble
 from neverreal_training.study.cells import Scorer
@@ -42,6 +42,7 @@ def study(dataset, recalls, seeds=3):
     return assemble(setup, scorer, [], CHECKS), scorer
 
 
+ORIGINAL = {"size": 60, "copy_rate": 0.25}
 UNEVEN = {"real": (0.8, 0.85), "synthetic": (1, 0.45), "mixed": (0.8, 0.85), "topped_up": (0.8, 1)}
 
 
@@ -90,6 +91,13 @@ def test_the_advice_does_not_offer_fakes_that_are_withheld(dataset):
     results.withheld = ["cracked"]
     assert "fakes of cracked replay" in recommend(results)
     assert "topping up" not in recommend(results)
+
+
+def test_the_advice_says_when_the_generator_has_failed(dataset):
+    results, _ = study(dataset, dict.fromkeys(UNEVEN, (0.9, 0.9)))
+    for shift, said in ((0.8, False), (1.8, True)):
+        results.generators = [GeneratorScores.model_construct(**ORIGINAL, feature_shift=shift)]
+        assert ("the generator has failed" in recommend(results)) is said
 
 
 def test_the_advice_names_the_default_classifier_and_notices_coarse_images(dataset):

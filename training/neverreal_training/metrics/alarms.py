@@ -13,8 +13,12 @@ MEMORISED = 0.5
 FAILED_SHIFT = 1.3
 
 
+def has_failed(shift: float | None) -> bool:
+    return shift is not None and shift >= FAILED_SHIFT
+
+
 def failure_warnings(shift: float | None) -> list[str]:
-    if shift is None or shift < FAILED_SHIFT:
+    if not has_failed(shift):
         return []
     return [
         f"The generator has failed: its fakes do not look like its photographs (a feature shift of "

@@ -39,8 +39,8 @@ def check_data(dataset: Dataset, split: ScoredSplit, device: torch.device) -> Da
         )
     if twins >= TOO_MANY_TWINS:
         warnings.append(
-            f"{twins:.0%} of the {images} are near-twins of training images, so remembering "
-            "scores as well as learning on them."
+            f"Train/test leakage: {twins:.0%} of the {images} are near-twins of training images, "
+            "so a classifier can get them right by memorisation alone."
         )
     solved = [
         f"{name} scores {accuracy:.1%}"

@@ -107,6 +107,9 @@ def _fakes(results: Results, cells: dict[str, Cell]) -> str:
     ):
         alone = probed["probe_synthetic"]
         sentence += f"; for a pretrained probe, they {REPLACING[alone.verdict]} {_gap(alone)}"
+    shifts = [g.feature_shift for g in results.generators if g.size >= size]
+    if 2 * sum(map(alarms.has_failed, shifts)) > len(shifts):
+        sentence += "; they do not look like the photographs, so the generator has failed"
     unseen = ", if their generator saw none of the photographs"
     return sentence + (unseen if results.folds and results.protocol == "audit" else "") + "."
 

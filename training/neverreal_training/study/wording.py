@@ -117,7 +117,8 @@ def warnings(results: Results, from_data: Sequence[str], few_groups: Sequence[in
             f"Always answering the majority class gets more images right ({majority:.0%}) than "
             f"{listed(fewer)}, which weigh the classes equally and so find more of the small ones."
         )
-    found += [*results.data_checks.warnings, *from_data]
+    said = {sentence for generator in results.generators for sentence in generator.warnings}
+    found += [*results.data_checks.warnings, *(each for each in from_data if each not in said)]
     if few_groups:
         names = _classes(results, few_groups)
         found.append(

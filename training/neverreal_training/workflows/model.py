@@ -27,8 +27,8 @@ def detail_for(options: Options) -> int | None:
     return side if side > options.size else None
 
 
-def run_training(options: Options, first_only: bool = False, control: bool = False) -> Path:
-    """For benchmarks: `first_only` ends with the first model, and `control` is `plan_model`'s."""
+def run_training(options: Options, first_only: bool = False) -> Path:
+    """With `first_only`, for benchmarks, it ends with the first model."""
     if options.network and not options.pretrained:
         raise NeverrealError(
             "`train --network` picks the backbone of the `pretrained` classifier: add --pretrained."
@@ -38,7 +38,7 @@ def run_training(options: Options, first_only: bool = False, control: bool = Fal
         settings = replace(session.settings(dataset, "shared"), served_network=options.network)
         inputs = Inputs(settings, dataset)
         session.announce(inputs, {"Seed": options.seed}, dataset.warnings)
-        jobs = plan_model(inputs, None, options.seed, control)
+        jobs = plan_model(inputs, None, options.seed, control=False)
         first = plan_first_model(jobs)
 
         if first_only:

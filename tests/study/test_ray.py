@@ -99,7 +99,10 @@ def test_a_cluster_with_a_token_admits_only_that_token(tiny_folder, tmp_path, on
         shared = {"RAY_TMPDIR": short, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
         arguments = [sys.executable, "-c", HEAD, token]
         environment = {**os.environ, **offline(tmp_path), **shared}  # as the pool ran
-        with subprocess.Popen(arguments, text=True, env=environment, **pipes) as head:
+        # Ray lowers its workers' priority, so other work in their session would starve them.
+        with subprocess.Popen(
+            arguments, text=True, env=environment, start_new_session=True, **pipes
+        ) as head:
             address = head.stdout.readline().strip()
             command = grid(tiny_folder, tmp_path / "out", *OPTIONS, "--ray", address)
             shared["RAY_AUTH_MODE"] = "token"

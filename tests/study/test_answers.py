@@ -69,6 +69,7 @@ def test_one_seed_shows_the_difference_and_gives_no_verdict(dataset):
     assert results.comparisons[0].high < 0
     found = results.comparisons + results.mean_over_sizes + results.rare_classes
     assert {each.verdict for each in found} == {"inconclusive"}
+    assert "one seed gives no verdict" in results.recommendation
 
 
 def test_failure_is_said_first(dataset):

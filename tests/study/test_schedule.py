@@ -24,8 +24,8 @@ MODEL = plan_model(inputs_of(LABELS, "matched", "best"), 400, 0)
 class Queue:
     """An executor that finishes jobs in the order given, after losing the first `losses`."""
 
-    def __init__(self, folder, cores, losses=0, spare=0):
-        self.folder, self.losses, self.spare = folder, losses, spare
+    def __init__(self, folder, cores, losses=0):
+        self.folder, self.losses = folder, losses
         self.cores = self.capacity = cores
         self.running, self.history = deque(), []
 
@@ -71,10 +71,10 @@ def test_a_job_that_keeps_killing_its_worker_ends_the_run(tmp_path):
 
 def test_a_lone_generator_has_the_cores_to_itself_and_keeps_its_thread_count(tmp_path):
     with pytest.raises(NeverrealError):
-        schedule(tmp_path, MODEL, cores=4, losses=ATTEMPTS, spare=1)
-    history = schedule(tmp_path, MODEL, cores=2, spare=1)
+        schedule(tmp_path, MODEL, cores=4, losses=ATTEMPTS)
+    history = schedule(tmp_path, MODEL, cores=2)
     assert history[0] == {"generator-n400-s0": 4}
-    assert [1, 1, 1] in [list(running.values()) for running in history]
+    assert max(map(len, history)) == 2  # a third worker would take the run past 4 GB
 
 
 def test_the_model_is_replaced_only_by_that_of_another_job(tmp_path):

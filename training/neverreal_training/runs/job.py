@@ -18,7 +18,6 @@ class Job:
     settings: Mapping[str, Any] = field(default_factory=dict, hash=False)
     needs: tuple["Job", ...] = ()
     threaded: bool = False  # long, and alone: it may take every core
-    crowds: bool = False  # it may share a core, where that saves a last round with idle ones
 
     @property
     def name(self) -> str:

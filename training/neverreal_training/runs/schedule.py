@@ -51,9 +51,8 @@ def run_jobs(
             if waits or job.name in done or job.name in running:
                 continue
             threads = _threads(job, device, folder, executor)
-            busy = [threads, *(count for count, _ in running.values())]
-            crowds = max(busy) == 1 and all(order[name].crowds for name in (job.name, *running))
-            if running and sum(busy) > executor.capacity + (executor.spare if crowds else 0):
+            busy = sum(count for count, _ in running.values())
+            if running and busy + threads > executor.capacity:
                 break
             running[job.name] = (threads, time.monotonic())
             executor.submit(job, Placement(device, threads))

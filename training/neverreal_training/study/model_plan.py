@@ -74,7 +74,6 @@ def plan_model(
             seconds,
             small | own[arm],
             [replay] if ARMS[arm].fakes else [],
-            crowds=True,  # on two cores, three end a quarter sooner side by side than in turns
             arm=arm,
         )
         for arm in SERVED_ARMS
@@ -95,9 +94,9 @@ def plan_model(
         looks = passes(distilled.teacher) + distilled.bank_for(class_count)
         cost = distilled.teacher.seconds_per_pass() * looks + seconds * distilled.steps_share
         settings = small | {"distilled": asdict(distilled)}
-        later.append(job("distilled", cost, settings, [folds, replay], crowds=True))
+        later.append(job("distilled", cost, settings, [folds, replay]))
         if control:
-            later.append(job("distilled", cost, settings, [folds], crowds=True, arm=CONTROL))
+            later.append(job("distilled", cost, settings, [folds], arm=CONTROL))
 
     settings = {"temperature_power": model.temperature_power}
     export = job("export", _EXPORT_SECONDS, settings, [replay, *best, *later])

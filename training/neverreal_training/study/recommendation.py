@@ -107,6 +107,8 @@ def _fakes(results: Results, cells: dict[str, Cell]) -> str:
     ):
         alone = probed["probe_synthetic"]
         sentence += f"; for a pretrained probe, they {REPLACING[alone.verdict]} {_gap(alone)}"
+    if len(results.seeds) == 1:
+        sentence += "; but one seed gives no verdict"
     shifts = [g.feature_shift for g in results.generators if g.size >= size]
     if 2 * sum(map(alarms.has_failed, shifts)) > len(shifts):
         sentence += "; they do not look like the photographs, so the generator has failed"
@@ -139,13 +141,13 @@ def _next_step(results: Results, best: Cell) -> str:
     weakest = min(best.per_class, key=lambda found: (found.recall, found.photographs))
     if weakest.recall < GOOD_RECALL:
         return (
-            f"add photographs of {weakest.label}, whose recall is lowest: {weakest.recall:.0%}, "
-            f"from {weakest.photographs:,} photographs"
+            f"add photographs of {weakest.label}, whose recall is lowest in the study: "
+            f"{weakest.recall:.0%}, from {weakest.photographs:,} photographs"
         )
     if results.data_checks.warnings:
         return "test on new specimens: these test images are too easy, or too like the training set"
     if len(results.seeds) == 1:
-        return "run --seeds 3, since one seed gives no verdict"
+        return "run --seeds 3"
     if any(c.verdict == "inconclusive" for c in results.comparisons if c.size == best.size):
         return "add test images or --seeds, to narrow the intervals"
     return "check it on photographs from the place of use, with the evaluate command"

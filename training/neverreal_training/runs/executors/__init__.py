@@ -36,7 +36,6 @@ Event = Advanced | Finished | Lost
 
 class Executor(Protocol):
     capacity: int  # how many jobs to hand over at once
-    spare: int  # how many more when that saves a last round with idle cores
     cores: int  # the most threads that one job can have
 
     def prepare(self, inputs: object) -> Machine:

@@ -42,7 +42,7 @@ class Cluster:
                 f"Ray picks the GPU: give --device auto, cpu or cuda, not {device}."
             )
         self.capacity = workers or _UNLIMITED
-        self.cores, self.spare = 1, 0
+        self.cores = 1
         self._address, self._root, self._device, self._workers = address, root, device, workers
         self._program = program
         self._streams: dict[Any, str] = {}

@@ -69,7 +69,6 @@ class _Worker:
 class Pool:
     def __init__(self, program: str, root: Path, device: str, workers: int | None) -> None:
         self.cores = self.capacity = workers or available_cores()
-        self.spare = 0 if workers or self.cores == 1 else 1
         self._program, self._root, self._device = program, root, device
         self._on_a_gpu = workers or min(self.cores, JOBS_PER_GPU)
         self._inputs = tempfile.TemporaryFile(dir=root.parent)  # noqa: SIM115

@@ -198,6 +198,22 @@ def test_the_run_folder_tells_training_images_under_any_name(trained, fill, tmp_
         run(model, data)
 
 
+def test_validation_images_are_a_fair_test(tmp_path):
+    counts = {"train": 4, "val": 2, "test": 3}
+    names = [
+        f"{s}/{c}/{n}.png" for s in counts for c in ("apple", "orange") for n in range(counts[s])
+    ]
+    data = textures(tmp_path / "photos", names)
+    model = shutil.copytree(SHIPPED, tmp_path / "run" / "model")
+    (model.parent / "split.csv").write_bytes(split_csv(load_dataset(data)))
+    assert figures(model, data / "val")["images"] == 4
+    assert "flatter" not in str(figures(model, data, "--split", "val")["warnings"])
+    for split in counts:
+        for path in data.glob(f"{split}/*/*"):
+            write(tmp_path / "flat", {f"{path.parent.name}/{split}{path.name}": Image.open(path)})
+    assert figures(model, tmp_path / "flat")["images"] == 6
+
+
 def test_other_pictures_of_a_learned_specimen_are_left_out_or_named(tmp_path):
     names = [f"{c}/{c} {n}/0.png" for c in ("apple", "orange") for n in range(5)]
     data = textures(tmp_path / "photos", names)

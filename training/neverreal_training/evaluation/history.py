@@ -15,7 +15,7 @@ from neverreal_training.data.listing import listed, text_cell
 from neverreal_training.data.load import load_dataset
 from neverreal_training.data.options import DataOptions
 
-LEARNED = ("train", "val")
+LEARNED = "train"  # no classifier learns from the validation split
 NEW = "new"
 DROPPED = "dropped"  # as for a picture that lies under two labels
 
@@ -48,7 +48,7 @@ def history_of(
 
 def in_learned_groups(bundle: Bundle, found: Labelled) -> NDArray[np.bool_]:
     """By name alone, which another specimen may share."""
-    names = {group for _, split, group in _recorded(bundle) or () if split in LEARNED}
+    names = {group for _, split, group in _recorded(bundle) or () if split == LEARNED}
     return np.array([bool(name) and text_cell(name) in names for name in found.group_names])
 
 
@@ -57,7 +57,7 @@ def _from_run_folder(bundle: Bundle, found: Labelled) -> Names | None:
     if rows is None:
         return None
     # A file that lay in two splits was learned from.
-    splits = {digest: split for digest, split, _ in sorted(rows, key=lambda row: row[1] in LEARNED)}
+    splits = {digest: split for digest, split, _ in sorted(rows, key=lambda row: row[1] == LEARNED)}
     return np.array([splits.get(digest, NEW) for digest in found.digests], object)
 
 

@@ -33,7 +33,7 @@ def choose_images(
     `namesakes` are the images whose groups are named like those that it learned from.
     """
     past = np.full(len(found.splits), NEW, object) if history is None else history
-    learned = np.isin(past, LEARNED)
+    learned = past == LEARNED
     if not found.has_splits:
         groups = found.images.groups
         learned |= (past == NEW) & np.isin(groups, groups[learned])
@@ -77,6 +77,9 @@ def _pick_split(found: Labelled, past: Names, asked: str | None) -> tuple[str, M
     splits = found.splits if found.has_splits else past
     if asked is None and found.has_splits:
         asked = "test" if (splits == "test").any() else "val"
+    if asked is None and (past == "test").any() and (past == "val").any():
+        # So that the model's own data gives the score on its card.
+        return "all", past != "val", "all of the data but the model's validation split"
     if asked is None or asked == "all":
         return "all", np.ones(len(splits), bool), "all of the data"
     if not (splits == asked).any():

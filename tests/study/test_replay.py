@@ -7,6 +7,7 @@ from PIL import Image, ImageOps
 
 from neverreal_training.generators import replay
 from neverreal_training.generators.base import Generator
+from neverreal_training.generators.prior import Prior
 from neverreal_training.metrics.alarms import failure_warnings
 from neverreal_training.metrics.features import Features
 from neverreal_training.metrics.generators import feature_shift
@@ -51,6 +52,29 @@ def check(generator, features=None, **options):
 def test_a_disguised_copy_is_found(disguise):
     copies = [DISGUISES[disguise](Image.fromarray(p)).resize((32, 32)) for p in PHOTOS.pixels[:12]]
     assert ReplayDetector(PHOTOS, 0).in_pixels(np.stack(copies)).max() < 0.3
+
+
+def test_no_component_of_an_exported_prior_is_one_photograph():
+    def fitted():
+        generator = Replayer(replays=False)
+        generator.prior = Prior(3, 3, 2)
+        weights = torch.tensor([6, 1, 5]).double() / 12
+        generator.prior.set_class(0, weights, means, torch.eye(2).repeat(3, 1, 1) / 100)
+        return generator
+
+    means, labels = torch.tensor([[0.0, 0], [9, 9], [4, 0]]), torch.zeros(20_000).long()
+    merged, allowed = fitted(), fitted()
+    check(merged)
+    check(allowed, allow_copies=True)
+    assert torch.equal(allowed.prior.means[0], means)
+    assert merged.prior.means[0].flatten().tolist() == pytest.approx(
+        [0, 0, 29 / 6, 1.5, 0, 0], 1e-4
+    )
+    torch.manual_seed(0)
+    before, after = (each.prior.sample(labels) for each in (allowed, merged))
+    near = [((codes - means[1]).norm(dim=1) < 0.5).float().mean() for codes in (before, after)]
+    assert near[0] > 0.07 and near[1] < 0.01
+    assert torch.allclose(before.T.cov(), after.T.cov(), atol=0.4)
 
 
 def test_new_pictures_are_no_copies_and_a_photograph_saved_twice_is_still_protected():

@@ -35,13 +35,14 @@ class Prior(nn.Module):
         count = len(weights)
         self.thresholds[label] = torch.finfo(torch.float32).max
         self.thresholds[label, : count - 1] = torch.special.ndtri(weights.cumsum(0)[:-1])
+        self.means[label, count:] = 0
+        self.factors[label, count:] = torch.eye(means.shape[1]).flatten()
         self.means[label, :count] = means
         self.factors[label, :count] = torch.linalg.cholesky(covariances).flatten(1)
 
     def spread_within_classes(self) -> Tensor:
         """The covariance of a class's latents, averaged over the classes."""
-        reached = torch.special.ndtr(self.thresholds.double())
-        weights = reached.diff(prepend=torch.zeros_like(reached[:, :1]))[..., None]
+        weights = self._weights()[..., None]
         offsets = self.means - (weights * self.means).sum(1, keepdim=True)
         moments = self._covariances() + offsets[..., None] * offsets[..., None, :]
         return (weights[..., None] * moments).sum(1).mean(0)
@@ -50,9 +51,31 @@ class Prior(nn.Module):
         wider = torch.linalg.cholesky(self._covariances()[labels] + covariance)
         self.factors[labels] = wider.flatten(-2).float()
 
+    def merge_light_components(self, label: int, least: float) -> None:
+        """Each that weighs under `least` joins its nearest; the class keeps its mean and spread."""
+        used = self._weights()[label] > 0
+        weights, means = self._weights()[label, used], self.means[label, used].double()
+        covariances = self._covariances()[label, used]
+        while len(weights) > 1 and weights.min() < least:
+            pair = torch.cdist(means[weights.argmin(), None], means)[0].argsort(stable=True)[:2]
+            rest = ~torch.isin(torch.arange(len(weights), device=pair.device), pair)
+            shares = weights[pair] / weights[pair].sum()
+            mean = shares @ means[pair]
+            offsets = means[pair] - mean
+            covariance = (shares[:, None, None] * covariances[pair]).sum(0)
+            covariance += offsets.T * shares @ offsets
+            weights = torch.cat([weights[rest], weights[pair].sum()[None]])
+            means = torch.cat([means[rest], mean[None]])
+            covariances = torch.cat([covariances[rest], covariance[None]])
+            self.set_class(label, weights, means, covariances)
+
     def erase(self, label: int) -> None:
         self.thresholds[label] = torch.finfo(torch.float32).max
         self.means[label] = self.factors[label] = 0
+
+    def _weights(self) -> Tensor:
+        reached = torch.special.ndtr(self.thresholds.double())
+        return reached.diff(prepend=torch.zeros_like(reached[:, :1]))
 
     def _covariances(self) -> Tensor:
         factors = self.factors.double().unflatten(2, (self.noise_size - 1, -1))

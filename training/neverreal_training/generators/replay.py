@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from neverreal_training.data.dataset import Images, Pixels
 from neverreal_training.generators.base import Generator
+from neverreal_training.generators.prior import Prior
 from neverreal_training.metrics.alarms import failure_warnings
 from neverreal_training.metrics.alignment import AlignedIndex
 from neverreal_training.metrics.features import Features, Vectors, describe
@@ -33,7 +34,11 @@ def check_replay(
     count = min(recipe.replay.fakes, recipe.most_checked)
     for label, name in enumerate(classes):
         detector = ReplayDetector(photos, label)
-        limits = recipe.replay.limits_for(int(np.sum(photos.labels == label)))
+        photographs = int(np.sum(photos.labels == label))
+        limits = recipe.replay.limits_for(photographs)
+        for prior in generator.modules():
+            if isinstance(prior, Prior) and not allow_copies:
+                prior.merge_light_components(label, recipe.replay.least_component / photographs)
         fakes = generator.draw_class(label, count, seed=label)
         share = replayed_share(detector.in_pixels(fakes), limits)
         if share and not allow_copies:

@@ -17,6 +17,9 @@ class ReplayRecipe:
     # widening also blurs copies that the eye still knows.
     strict_limits: Limits = ((0.4, 0.0), (0.55, 0.005), (0.7, 0.02), (0.8, 0.08))
     small_class: int = 25  # photographs, at most
+    # Photographs' worth. A component of the prior with fewer redraws them, too loosely for the
+    # limits to catch and too closely for the eye to miss.
+    least_component: float = 3.75
     widenings: tuple[float, ...] = (0.25, 0.5)  # tried in turn, as shares of the prior's spread
 
     def limits_for(self, photographs: int) -> Limits:

@@ -94,7 +94,7 @@ def plan_model(
         looks = passes(distilled.teacher) + distilled.bank_for(class_count)
         cost = distilled.teacher.seconds_per_pass() * looks + seconds * distilled.steps_share
         settings = small | {"distilled": asdict(distilled)}
-        later.append(job("distilled", cost, settings, [folds, replay]))
+        later.append(job("distilled", cost, settings, [folds, generator]))
         if control:
             later.append(job("distilled", cost, settings, [folds], arm=CONTROL))
 

@@ -75,7 +75,10 @@ def _fakes(results: Results, cells: dict[str, Cell]) -> str:
     if any(map(alarms.copies_test, results.generators)):
         return "The fakes include copies of scored images, so none of their scores can be trusted."
     if any(alarms.memorises(g) for g in results.generators if g.size >= size):
-        return "The fakes are largely copies of the photographs, so do not share or rely on them."
+        return (
+            "Most fakes lie close enough to a photograph to be copies, so do not share or rely on "
+            "them before you have seen the closest pairs in the report."
+        )
     if results.withheld:
         return (
             f"The fakes of {some(results.withheld)} replay the photographs, so the generator "

@@ -176,7 +176,7 @@ def test_interrupted_jobs_and_other_test_images_give_the_same_weights(
     test = inputs.dataset.test
     test = replace(test, pixels=255 - test.pixels, detail=255 - test.detail)
     inputs = replace(inputs, dataset=replace(inputs.dataset, test=test, val=test))
-    shutil.copytree(trained / "replay-s0", tmp_path / "replay-s0")
+    shutil.copytree(trained / "generator-s0", tmp_path / "generator-s0")
     for name, stops in {"folds": [0.7], "backbone": [0.5], "distilled": [0.2, 0.5, 0.8]}.items():
         for stop in stops:
 

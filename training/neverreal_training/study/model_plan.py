@@ -63,16 +63,17 @@ def plan_model(
 
     small = network | {"scenes": asdict(model.scenes), "validation": asdict(model.validation)}
     folds = job("folds", seconds * model.validation.folds * model.validation.steps_share, small)
-    own = {
-        "synthetic": fakes | {"familiar": asdict(model.familiar_from_fakes)},
-        "real": {},
-        "mixed": fakes | ({"mixing": asdict(recipe.mixing)} if recipe.mixing else {}),
-    }
+
+    def with_fakes(arm: str) -> dict[str, Any]:
+        if not ARMS[arm].photographs:
+            return small | fakes | {"familiar": asdict(model.familiar_from_fakes)}
+        return small | fakes | ({"mixing": asdict(recipe.mixing)} if recipe.mixing else {})
+
     served = {
         arm: job(
             "served",
             seconds,
-            small | own[arm],
+            with_fakes(arm) if ARMS[arm].fakes else small,
             [replay] if ARMS[arm].fakes else [],
             arm=arm,
         )

@@ -110,13 +110,14 @@ def _fakes(results: Results, cells: dict[str, Cell]) -> str:
     ):
         alone = probed["probe_synthetic"]
         sentence += f"; for a pretrained probe, they {REPLACING[alone.verdict]} {_gap(alone)}"
+    if results.folds and results.protocol == "audit":
+        sentence += ", if their generator saw none of the photographs"
     if len(results.seeds) == 1:
         sentence += "; but one seed gives no verdict"
     shifts = [g.feature_shift for g in results.generators if g.size >= size]
     if 2 * sum(map(alarms.has_failed, shifts)) > len(shifts):
         sentence += "; they do not look like the photographs, so the generator has failed"
-    unseen = ", if their generator saw none of the photographs"
-    return sentence + (unseen if results.folds and results.protocol == "audit" else "") + "."
+    return f"{sentence}."
 
 
 def _next_step(results: Results, best: Cell) -> str:

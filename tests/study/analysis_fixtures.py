@@ -59,6 +59,7 @@ def made_up_study(dataset, errors, fakes, seeds=(0, 1, 2), protocol="matched", *
         seen,
         fakes,
         None,
+        None,
         METRICS,
         CPU,
         per_class=max(errors),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neverreal_training.engine import backbones
-from neverreal_training.metrics.features import Features, describe_photographs
+from neverreal_training.metrics.features import Features, describe, describe_photographs
 from neverreal_training.metrics.generators import (
     kernel_distance,
     score_generator,
@@ -39,7 +39,10 @@ def test_stored_features_serve_the_probe_and_the_metrics(tiny_dataset, tmp_path)
     assert np.mean(probe == tiny_dataset.test.labels) >= 0.8
     good, bad = (
         score_generator(
-            tiny_dataset, "test", seen, fakes, features, METRICS, CPU, per_class=8, seed=0
+            *(tiny_dataset, "test", seen, fakes, features),
+            *((describe(fakes.pixels, METRICS, CPU), fakes.labels), METRICS, CPU),
+            per_class=8,
+            seed=0,
         ).scores
         for fakes in (tiny_dataset.val, textures([4, 4, 4], 1, side=64))
     )

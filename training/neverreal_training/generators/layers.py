@@ -117,7 +117,8 @@ class ProjectionHead(nn.Module):
     def forward(self, features: Tensor, classes: Tensor) -> Tensor:
         # In fp32, because the loss is a small difference between large scores.
         with torch.autocast(features.device.type, enabled=False):
-            pooled = features.sum((2, 3), dtype=self.embedding.dtype)
+            # Permuted, so that the gradient is channels last too: mixed layouts are slow.
+            pooled = features.permute(0, 2, 3, 1).sum((1, 2), dtype=self.embedding.dtype)
             return self.linear(pooled)[:, 0] + (pooled * (classes @ self.embedding)).sum(1)
 
 

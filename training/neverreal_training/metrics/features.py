@@ -3,6 +3,7 @@
 import io
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,14 +26,18 @@ class Features:
     scored: Vectors
 
     def save(self, path: Path) -> None:
-        content = io.BytesIO()
-        np.savez(content, **vars(self))
-        write_atomically(path, content.getvalue())
+        save_arrays(path, **vars(self))
 
     @classmethod
     def load(cls, path: Path) -> "Features":
         with np.load(path) as stored:
             return cls(stored["train"], stored["scored"])
+
+
+def save_arrays(path: Path, **arrays: Any) -> None:
+    content = io.BytesIO()
+    np.savez(content, **arrays)
+    write_atomically(path, content.getvalue())
 
 
 def describe_photographs(

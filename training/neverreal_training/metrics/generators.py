@@ -10,7 +10,8 @@ from neverreal.png import encode_png, sheet
 from neverreal_training.data.dataset import Dataset, Images, Indices, Pixels
 from neverreal_training.metrics import copies
 from neverreal_training.metrics.alarms import failure_warnings
-from neverreal_training.metrics.features import Features, Vectors, describe
+from neverreal_training.metrics.features import Features, Vectors
+from neverreal_training.metrics.probe import Described
 from neverreal_training.metrics.recipe import MetricsRecipe
 from neverreal_training.metrics.records import GeneratorRecord, GeneratorScores, Pairs
 from neverreal_training.metrics.samples import ScoredSplit, balanced_sample, scored_images
@@ -27,6 +28,7 @@ def score_generator(
     seen: Indices | None,
     fakes: Images,
     features: Features | None,
+    described_fakes: Described | None,
     recipe: MetricsRecipe,
     device: torch.device,
     *,
@@ -44,8 +46,8 @@ def score_generator(
     leak = copies.check_test_copies(dataset, split, fakes, device, most) if audit else None
     scored = scored_images(dataset, split)
     metrics = {}
-    if features is not None:
-        metrics = _feature_metrics(dataset.train, scored, seen, fakes, features, recipe, device)
+    if features and described_fakes:
+        metrics = _feature_metrics(dataset.train, scored, seen, features, described_fakes, recipe)
     shown = np.unique(fakes.labels)[:SHOWN_CLASSES].tolist()
     rows = [fakes.pixels[np.flatnonzero(fakes.labels == c)[:SHOWN_PER_ROW]] for c in shown]
     return GeneratorRecord(
@@ -84,18 +86,16 @@ def _feature_metrics(
     train: Images,
     scored: Images,
     seen: Indices,
-    fakes: Images,
     features: Features,
+    described_fakes: Described,
     recipe: MetricsRecipe,
-    device: torch.device,
 ) -> dict[str, Any]:
-    count = min(recipe.most_described, len(fakes), len(scored))
+    drawn, asked = described_fakes
+    count = min(recipe.most_described, len(drawn), len(scored))
     if count <= NEIGHBOURS:
         return {}
-    fakes = fakes.take(balanced_sample(fakes.labels, count))
-    drawn = describe(fakes.pixels, recipe, device)
-    if drawn is None:
-        return {}
+    rows = balanced_sample(asked, count)
+    drawn, asked = drawn[rows], asked[rows]
     real = features.scored[balanced_sample(scored.labels, count)]
     own = features.train[seen[balanced_sample(train.labels[seen], count)]]
     return {
@@ -103,9 +103,7 @@ def _feature_metrics(
         "kid_photographs": kernel_distance(real, own) if len(own) > 1 else None,
         "precision": share_covered(drawn, by=real),
         "recall": share_covered(real, by=drawn),
-        "feature_shift": feature_shift(
-            features.train[seen], train.labels[seen], drawn, fakes.labels
-        ),
+        "feature_shift": feature_shift(features.train[seen], train.labels[seen], drawn, asked),
         "feature_side": recipe.feature_size,
     }
 

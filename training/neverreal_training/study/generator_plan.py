@@ -36,6 +36,19 @@ def features_job(inputs: Inputs) -> StudyJob:
     return StudyJob(kind="features", cost=cost, settings=settings)
 
 
+def fake_features_job(inputs: Inputs, generator: StudyJob | None) -> StudyJob:
+    recipe = inputs.settings.recipe
+    count = recipe.probe.fakes_per_class
+    return StudyJob(
+        kind="fake_features",
+        cost=_FEATURE_SECONDS_PER_IMAGE * count * len(inputs.dataset.classes),
+        settings={"fakes_per_class": count, **features_job(inputs).settings},
+        needs=(generator,) if generator else (),
+        per_class=generator.per_class if generator else None,
+        seed=generator.seed if generator else None,
+    )
+
+
 def replay_job(inputs: Inputs, generator: StudyJob) -> StudyJob:
     """Its folder holds the generator to export, mended, and a `ReplayCheck` as its record."""
     settings = inputs.settings
@@ -55,7 +68,11 @@ def scores_job(inputs: Inputs, generator: StudyJob | None, seed: int) -> StudyJo
         kind="scores",
         cost=_SCORES_SECONDS,
         settings=asdict(inputs.settings.recipe.metrics),
-        needs=(*filter(None, [generator]), features_job(inputs)),
+        needs=(
+            *filter(None, [generator]),
+            features_job(inputs),
+            fake_features_job(inputs, generator),
+        ),
         per_class=generator.per_class if generator else None,
         seed=seed,
     )

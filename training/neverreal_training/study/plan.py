@@ -10,14 +10,19 @@ from neverreal_training.classifiers.recipe import classifier_seconds
 from neverreal_training.data.dataset import Indices
 from neverreal_training.recipes import Recipe
 from neverreal_training.study.arms import ARMS, Arm
-from neverreal_training.study.generator_plan import alone, features_job, generator_job, scores_job
+from neverreal_training.study.generator_plan import (
+    alone,
+    fake_features_job,
+    features_job,
+    generator_job,
+    scores_job,
+)
 from neverreal_training.study.inputs import Inputs, StudyJob
 
 RARE_SHARE = 0.5  # of the largest class's photographs, at most
 
 _CHECKS_SECONDS = 2.0
 _PROBE_SECONDS = 0.3
-_FEATURE_SECONDS_PER_IMAGE = 0.008
 
 
 def plan_study(inputs: Inputs, sizes: Sequence[int], seeds: Sequence[int]) -> list[StudyJob]:
@@ -27,14 +32,15 @@ def plan_study(inputs: Inputs, sizes: Sequence[int], seeds: Sequence[int]) -> li
     jobs = [_folded(checks, seeds[0]) if folded else checks]
     if audit:
         leaks = StudyJob(kind="leaks", cost=_CHECKS_SECONDS)
-        jobs += [features_job(inputs), scores_job(inputs, None, seeds[0]), leaks]
+        described = [features_job(inputs), fake_features_job(inputs, None)]
+        jobs += [*described, scores_job(inputs, None, seeds[0]), leaks]
     for seed in seeds:
         own, planned = inputs.in_fold(seed), [features_job(inputs)]
         for per_class in sizes:
             generator = None if audit else generator_job(own, per_class, seed)
             if generator:
-                planned += [generator, scores_job(own, generator, seed)]
-            planned.append(_fake_features_job(own, generator))
+                scores = scores_job(own, generator, seed)
+                planned += [generator, fake_features_job(own, generator), scores]
             planned += [
                 _arm_job(own, arm, classes, per_class, seed, generator)
                 for arm, classes in arms_at(inputs, per_class).items()
@@ -79,19 +85,6 @@ def _folded(job: StudyJob, seed: int) -> StudyJob:
     return replace(job, seed=seed, folded=True, needs=needs)
 
 
-def _fake_features_job(inputs: Inputs, generator: StudyJob | None) -> StudyJob:
-    recipe = inputs.settings.recipe
-    count = recipe.probe.fakes_per_class
-    return StudyJob(
-        kind="fake_features",
-        cost=_FEATURE_SECONDS_PER_IMAGE * count * len(inputs.dataset.classes),
-        settings={"fakes_per_class": count, **features_job(inputs).settings},
-        needs=(generator,) if generator else (),
-        per_class=generator.per_class if generator else None,
-        seed=generator.seed if generator else None,
-    )
-
-
 def _arm_job(
     inputs: Inputs,
     arm: Arm,
@@ -104,7 +97,7 @@ def _arm_job(
     needs: list[StudyJob | None]
     if arm.learner == "probe":
         cost, settings = _PROBE_SECONDS, asdict(recipe.probe)
-        needs = [features_job(inputs), _fake_features_job(inputs, generator) if arm.fakes else None]
+        needs = [features_job(inputs), fake_features_job(inputs, generator) if arm.fakes else None]
     else:
         size = dataset.train.pixels.shape[1]
         cost = classifier_seconds(recipe.classifier, len(dataset.classes), size)

@@ -79,11 +79,10 @@ def patch_distance(fake: Tensor, real: Tensor) -> Tensor:
     fake, real = (x * (x.square().sum(2, keepdim=True) + 1e-4).rsqrt() for x in (fake, real))
     with torch.no_grad():
         alike = fake @ real.mT
-        forth, back = (
-            torch.zeros_like(alike).scatter_(axis, alike.max(axis, keepdim=True).indices, 1)
-            for axis in (2, 1)
-        )
-        partners = (forth + back) @ real
+        places = torch.arange(alike.shape[1], device=alike.device)
+        identity = (places == places[:, None]).to(alike.dtype)
+        forth, back = (F.embedding(alike.max(axis).indices, identity) for axis in (2, 1))
+        partners = (forth + back.mT) @ real
     return 2 - (fake * partners).sum(2).float().mean()
 
 

@@ -18,8 +18,15 @@ def _texture_filters() -> Tensor:
 
 
 def feature_distance(rebuilt: list[Tensor], photos: list[Tensor]) -> Tensor:
-    """The difference as the critic's stages see it, each in units of its own strength."""
-    pairs = ((ours.float(), theirs.float()) for ours, theirs in zip(rebuilt, photos, strict=True))
+    """The difference as the critic's stages see it, each in units of its own strength.
+
+    The first of `rebuilt` are compared, as many as there are `photos`.
+    """
+    # Permuted before slicing, or the gradient would lose its channels-last layout.
+    pairs = (
+        (ours.movedim(1, -1)[: len(theirs)].float(), theirs.movedim(1, -1).float())
+        for ours, theirs in zip(rebuilt, photos, strict=True)
+    )
     return torch.stack([(a - b).abs().mean() / b.abs().mean() for a, b in pairs]).sum()
 
 

@@ -91,7 +91,7 @@ class GanSteps(nn.Module):
         if count := self.rebuilt:
             with torch.no_grad():
                 targets = self.critic.stages(sharp_photos[:count])
-            unlike = feature_distance([stage[:count] for stage in stages], targets)
+            unlike = feature_distance(stages, targets)
             error = self.difference(fakes[:count], photos[:count])
             loss = loss + self.recipe.reconstruction_weight * (error + self.recipe.kl_weight * kl)
             loss = loss + self.recipe.feature_weight * unlike

@@ -1,23 +1,19 @@
 """The jobs of the study's arms, and the checks of its data."""
 
-import io
-
 import numpy as np
 from numpy.typing import NDArray
 
-from neverreal.files import write_atomically
 from neverreal_training.classifiers.mixing import train_fakes_first
 from neverreal_training.classifiers.train import train_classifier
 from neverreal_training.data.dataset import Images, Indices
 from neverreal_training.metrics.data_checks import check_data
-from neverreal_training.metrics.features import describe
 from neverreal_training.metrics.leaks import Leaks, find_leaks
 from neverreal_training.metrics.probe import Described, probe_predictions
 from neverreal_training.metrics.records import DataChecks
 from neverreal_training.metrics.samples import balanced_sample
 from neverreal_training.study.arms import ARMS
-from neverreal_training.study.draws import draw, first_of_each
-from neverreal_training.study.jobs.context import FEATURES, JobContext
+from neverreal_training.study.draws import first_of_each
+from neverreal_training.study.jobs.context import JobContext
 from neverreal_training.study.results import Answers
 from neverreal_training.study.trials import joined, scored_first
 
@@ -50,19 +46,6 @@ def classifier(context: JobContext) -> Answers:
         right = trained.probabilities(judged.pixels).argmax(1) == judged.labels
         answers.accuracy_on_fakes = float(np.mean(right))
     return answers
-
-
-def fake_features(context: JobContext) -> None:
-    recipe, synthetic = context.settings.recipe, context.inputs.synthetic
-    if synthetic is None:
-        fakes = context.generator().draw(recipe.probe.fakes_per_class, context.training.seed)
-    else:
-        fakes = synthetic.take(draw(synthetic.labels, recipe.probe.fakes_per_class, seed=0))
-    described = describe(fakes.pixels, recipe.metrics, context.training.device)
-    if described is not None:
-        content = io.BytesIO()
-        np.savez(content, features=described, labels=fakes.labels)
-        write_atomically(context.training.folder / FEATURES, content.getvalue())
 
 
 def probe(context: JobContext) -> Answers | None:
@@ -99,13 +82,10 @@ def _of_classes(images: Images, kept: NDArray[np.bool_]) -> Images:
 
 
 def _described_fakes(context: JobContext) -> Described | None:
-    path = context.folder_of("fake_features") / FEATURES
-    if not path.exists():
-        return None
-    with np.load(path) as stored:
-        features, labels = stored["features"], stored["labels"]
-    if context.settings.protocol != "shared":
-        return features, labels
+    described = context.fake_features()
+    if described is None or context.settings.protocol != "shared":
+        return described
+    features, labels = described
     rows = first_of_each(labels, np.bincount(context.dataset.train.labels[context.chosen]))
     return features[rows], labels[rows]
 
@@ -123,7 +103,6 @@ def _answers(context: JobContext, photographs: int, fakes: int, predictions: Ind
 
 KINDS = {
     "classifier": classifier,
-    "fake_features": fake_features,
     "probe": probe,
     "leaks": leaks,
     "checks": checks,

@@ -9,6 +9,7 @@ from neverreal_training.data.dataset import Dataset, Images, Indices
 from neverreal_training.engine.context import TrainContext
 from neverreal_training.generators.trained import TrainedGenerator
 from neverreal_training.metrics.features import Features
+from neverreal_training.metrics.probe import Described
 from neverreal_training.metrics.samples import scored_images
 from neverreal_training.study.draws import draw, first_of_each
 from neverreal_training.study.inputs import Inputs, Settings, StudyJob
@@ -84,3 +85,10 @@ class JobContext:
     def features(self) -> Features | None:
         path = self.folder_of("features") / FEATURES
         return Features.load(path) if path.exists() else None
+
+    def fake_features(self) -> Described | None:
+        path = self.folder_of("fake_features") / FEATURES
+        if not path.exists():
+            return None
+        with np.load(path) as stored:
+            return stored["features"], stored["labels"]

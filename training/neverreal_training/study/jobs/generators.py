@@ -7,9 +7,10 @@ from typing import Any
 from neverreal_training.engine.loop import LOG
 from neverreal_training.generators.replay import check_replay
 from neverreal_training.generators.trained import train_generator
-from neverreal_training.metrics.features import describe_photographs
+from neverreal_training.metrics.features import describe, describe_photographs, save_arrays
 from neverreal_training.metrics.generators import score_generator
 from neverreal_training.metrics.records import GeneratorRecord, ReplayCheck
+from neverreal_training.study.draws import draw
 from neverreal_training.study.jobs.context import FEATURES, JobContext
 
 
@@ -24,6 +25,17 @@ def features(context: JobContext) -> None:
     )
     if described is not None:
         described.save(training.folder / FEATURES)
+
+
+def fake_features(context: JobContext) -> None:
+    recipe, synthetic = context.settings.recipe, context.inputs.synthetic
+    if synthetic is None:
+        fakes = context.generator().draw(recipe.probe.fakes_per_class, context.training.seed)
+    else:
+        fakes = synthetic.take(draw(synthetic.labels, recipe.probe.fakes_per_class, seed=0))
+    described = describe(fakes.pixels, recipe.metrics, context.training.device)
+    if described is not None:
+        save_arrays(context.training.folder / FEATURES, features=described, labels=fakes.labels)
 
 
 def scores(context: JobContext) -> GeneratorRecord:
@@ -44,6 +56,7 @@ def scores(context: JobContext) -> GeneratorRecord:
         seen,
         context.some_fakes(settings.recipe.metrics.most_checked),
         context.features(),
+        context.fake_features(),
         settings.recipe.metrics,
         context.training.device,
         per_class=context.per_class,
@@ -68,4 +81,10 @@ def replay(context: JobContext) -> ReplayCheck:
     return check
 
 
-KINDS = {"generator": generator, "features": features, "scores": scores, "replay": replay}
+KINDS = {
+    "generator": generator,
+    "features": features,
+    "fake_features": fake_features,
+    "scores": scores,
+    "replay": replay,
+}

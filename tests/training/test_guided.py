@@ -19,6 +19,7 @@ from neverreal_training.generators.guided import losses, views
 from neverreal_training.generators.guided.guides import PretrainedStages
 from neverreal_training.generators.guided.layouts import LayoutPrior
 from neverreal_training.generators.guided.photographs import Photographs
+from neverreal_training.generators.guided.train import build
 from neverreal_training.generators.trained import WEIGHTS, train_generator
 from neverreal_training.recipes import RECIPES
 from tests.study.analysis_fixtures import textures
@@ -153,3 +154,12 @@ def test_a_guided_model_names_its_backbone_and_keeps_image_i_of_a_seed(
     assert 0 <= card.membership_auc <= 1
     many, one = (model.draw([(1, 3, images)]) for images in (range(70), range(65, 66)))
     assert np.abs(many[65].astype(int) - one[0]).max() <= 1
+
+
+def test_an_outlier_gets_no_component_to_itself(make_context, guided):
+    photos = textures([16, 16, 16], 0, side=64)
+    photos.pixels[0] = (255, 0, 255)
+    for least, alone in ((0, True), (guided.least_component, False)):
+        recipe = replace(guided, least_component=least, symmetries=False)
+        weights = build(photos, recipe, make_context()).generator.codes._weights()
+        assert bool(weights[weights > 0].min() * 16 < 2) == alone

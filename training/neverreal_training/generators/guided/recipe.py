@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from neverreal_training.classifiers.recipe import ClassifierRecipe, classifier_seconds
 from neverreal_training.engine.hub import RESNET
 from neverreal_training.generators.family import GeneratorRecipe
+from neverreal_training.metrics.recipe import ReplayRecipe
 
 _GUIDE = ClassifierRecipe(
     layers=((16, 2), (32, 2), (32, 1), (64, 2), (64, 1)), batch=32, steps=300, lr=2e-3
@@ -41,6 +42,7 @@ class GuidedRecipe(GeneratorRecipe):
     code_size: int = 48
     code_noise: float = 0.3
     component_photographs: int = 8  # in the prior of the codes
+    least_component: float = ReplayRecipe.least_component  # so a study's fakes are the export's
     layout_channels: int = 6
     rank: int = 48  # of a class's own covariance of layouts; at most half its photographs
     borrowed: float = 3.0  # photographs' worth of the other classes in that covariance

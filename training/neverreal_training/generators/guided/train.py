@@ -41,6 +41,8 @@ def build(photos: Images, recipe: GuidedRecipe, context: TrainContext) -> Guided
     codes, labels = known.codes.flatten(0, 1), np.tile(photos.labels, known.ways)
     variances = torch.full_like(codes, recipe.code_noise**2)
     fit_prior(generator.codes, codes, variances, labels, each * known.ways)
+    for label, count in enumerate(np.bincount(photos.labels).tolist()):
+        generator.codes.merge_light_components(label, recipe.least_component / count)
     return GuidedSteps(generator, known, recipe)
 
 

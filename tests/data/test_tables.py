@@ -364,3 +364,8 @@ def test_scoring_needs_no_training_split(tmp_path):
         options = DataOptions(exclude=("train/*", *more))
         found = read_labelled(path, 32, options=options, classes=("a", "b"))
         assert sorted(found.splits) == ["test", "test", "val", "val"]
+
+
+def test_a_table_of_no_name_of_its_own_takes_its_folders(root):
+    assert loaded(root, CLEAN).name == "data [1]"
+    assert loaded(root, CLEAN, "leaves.csv").name == "leaves"

@@ -275,4 +275,7 @@ def _fingerprint(
 
 def _name_of(path: Path) -> str:
     suffix = r"\.(zip|tgz|tar(\.\w+)?|[ct]sv|jsonl?|ndjson|parquet)$"
-    return re.sub(suffix, "", path.resolve().name, flags=re.IGNORECASE)
+    path = path.resolve()
+    name = re.sub(suffix, "", path.name, flags=re.IGNORECASE)
+    says_nothing = name.lower() in ("labels", "metadata", "annotations", "dataset")
+    return path.parent.name if says_nothing and path.is_file() else name

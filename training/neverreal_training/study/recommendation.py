@@ -65,8 +65,8 @@ def _deploy(results: Results, best: Cell) -> str:
         return "Deploy nothing yet."
     learner = "a pretrained probe" if ARMS[best.arm].learner == "probe" else "the study's network"
     return (
-        f"On the photographs, {learner} has a {_score(*best.balanced())}; the train command "
-        "chooses and exports a classifier to deploy."
+        f"On the photographs, {learner} has a {_score(*best.balanced())}; the classifier to deploy "
+        "comes with a model, from grid or train."
     )
 
 

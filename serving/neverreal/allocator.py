@@ -16,6 +16,12 @@ def keep_freed_memory() -> None:
     _set({_M_TRIM_THRESHOLD: 2**30, _M_MMAP_MAX: 0})
 
 
+def give_freed_memory_back() -> None:
+    """Between jobs: or every worker would hold the peak of its largest."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _set(options: dict[int, int]) -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, value in options.items():

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from pydantic import BaseModel
 
+from neverreal.allocator import give_freed_memory_back
 from neverreal.errors import NeverrealError
 from neverreal.files import write_atomically
 from neverreal_training.classifiers.recipe import classifier_seconds
@@ -69,6 +70,7 @@ def run(
     if record is not None:
         write_atomically(folder / RECORD, record.model_dump_json().encode())
     (folder / CHECKPOINT).unlink(missing_ok=True)
+    give_freed_memory_back()
     return Receipt(
         kind=job.kind,
         needs=[need.name for need in job.needs],

@@ -1,6 +1,7 @@
-"""One study for each data set in a folder, and one table: `python -m benchmarks.fields FOLDER`."""
+"""One study for each data set in a folder, and two tables: `python -m benchmarks.fields FOLDER`."""
 
 import json
+import math
 from pathlib import Path
 from statistics import fmean
 
@@ -18,13 +19,17 @@ FORMATS = {
     "Real": ".1f",
     "Synthetic": ".1f",
     "Mixed": ".1f",
-    "Synthetic − real": "+.1f",
     "Probe, photographs": ".1f",
     "Probe, fakes": ".1f",
     "Probe, both": ".1f",
     "Probe ratio": ".2f",
     "Copy rate": ".2f",
     "Generator, core-seconds": ".0f",
+}
+DIFFERENCES = {
+    "synthetic": "Synthetic − real",
+    "mixed": "Mixed − real",
+    "probe_mixed": "Probe: both − photographs",
 }
 
 
@@ -36,7 +41,6 @@ def figures(results, run):
     receipts = [json.loads(path.read_text()) for path in run.glob(f"jobs/generator-*/{RECEIPT}")]
     return [
         *(scores[arm] for arm in ("real", "synthetic", "mixed")),
-        scores["synthetic"] - scores["real"],
         *(scores[arm] for arm in ("probe", "probe_synthetic", "probe_mixed")),
         scores["probe_synthetic"] / scores["probe"],
         max(generator.copy_rate for generator in results.generators),
@@ -60,6 +64,23 @@ def line(*cells):
     return f"| {' | '.join(cells)} |"
 
 
+def print_differences(heads, rows):
+    """`rows` has each field's comparisons. Fields are independent: margins add in quadrature."""
+    table = {
+        name: [(each.difference, each.low, each.high) for each in row] for name, row in rows.items()
+    }
+    means = []
+    for column in zip(*table.values(), strict=True):
+        mean = fmean(difference for difference, _, _ in column)
+        margin = math.hypot(*((high - low) / 2 for _, low, high in column)) / len(column)
+        means.append((mean, mean - margin, mean + margin))
+    click.echo("\n" + line("Field", *heads))
+    click.echo(line(*["---"] * (len(heads) + 1)))
+    for name, row in {**table, "Mean": means}.items():
+        cells = ("{:+.1f} ({:+.1f}, {:+.1f})".format(*np.multiply(cell, 100)) for cell in row)
+        click.echo(line(name, *cells))
+
+
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("names", nargs=-1)
@@ -73,15 +94,19 @@ def line(*cells):
 @click.option("--model/--no-model", default=False, help="Also measure the served classifiers.")
 def main(folder, names, out, per_class, **options):
     """Run `neverreal grid` on the data sets in FOLDER, or on those of NAMES."""
-    rows, names = {}, names or sorted(path.name for path in folder.iterdir() if path.is_dir())
+    names = names or sorted(path.name for path in folder.iterdir() if path.is_dir())
+    rows, differences = {}, {}
     for name in names:
         results = Study(folder / name, out / name, sizes=[per_class], folds=0, **options).run()
         rows[name, results.recipe["generator"]["family"]] = figures(results, out / name)
+        found = {each.arm: each for each in results.comparisons + results.probe_comparisons}
+        differences[name] = [found[arm] for arm in DIFFERENCES]
     rows["Mean", ""] = [fmean(column) for column in zip(*rows.values(), strict=True)]
     click.echo(line("Field", "Family", *FORMATS))
     click.echo(line(*["---"] * (len(FORMATS) + 2)))
     for heads, values in rows.items():
         click.echo(line(*heads, *map(format, values, FORMATS.values())))
+    print_differences(DIFFERENCES.values(), differences)
     (out / "fields.png").write_bytes(samples(out / name for name in names))
     if options["model"]:
         print_table(folder, [out / name for name in names], options["split"])

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from benchmarks.fields import print_differences
 from neverreal_training import Study
 
 KEPT = 10
@@ -26,6 +27,7 @@ def main(folder, names, out, per_class, seeds):
         "| Field | Class | Recall: oversampled | topped up | Balanced: oversampled | topped up |"
     )
     click.echo("|---" * 6 + "|")
+    differences = {}
     for name in names or sorted(path.name for path in folder.iterdir() if path.is_dir()):
         data = folder / name
         rare = min((data / "train").iterdir())
@@ -37,6 +39,11 @@ def main(folder, names, out, per_class, seeds):
         figures = [cell.per_class[label].recall for cell in cells]
         figures += [cell.balanced_accuracy for cell in cells]
         click.echo(f"| {name} | {rare.name} | {' | '.join(f'{100 * x:.1f}' for x in figures)} |")
+        differences[name] = [
+            next(each for each in results.rare_classes if each.label == rare.name),
+            next(each for each in results.comparisons if each.arm == "topped_up"),
+        ]
+    print_differences(["Topped up − oversampled: its recall", "balanced accuracy"], differences)
 
 
 if __name__ == "__main__":

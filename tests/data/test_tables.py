@@ -86,7 +86,7 @@ SAVED = {
 @pytest.mark.parametrize("kind", SAVED)
 def test_a_table_gives_what_folders_give_however_it_was_saved(kind, root, expected):
     dataset = loaded(root, SAVED[kind])
-    assert (dataset.fingerprint, dataset.warnings, dataset.name) == (expected, (), "labels")
+    assert (dataset.fingerprint, dataset.warnings, dataset.name) == (expected, (), root.name)
 
 
 def records(rows, image=lambda name: name):
@@ -252,12 +252,23 @@ def test_groups_and_named_columns(root):
         (lines(row="https://example.org/{0},{1},{2}"), "names no file that is there"),
         (CLEAN + "images/000.png,a, b,train\n", "line 16 has more cells"),
         (CLEAN.replace("año", '"año', 1), "stray quote"),
-        (CLEAN.replace("año", "яблоко").replace("ê", "e").encode("cp1251"), "save it as UTF-8"),
+        *(
+            (CLEAN.replace("año", label).replace("ê", "e").encode(page), "save it as UTF-8")
+            for label, page in [
+                *(("яблоко", "cp1251"), ("кот", "cp1251"), ("jabłko", "cp1250")),
+                *(("良品", "cp932"), ("狗", "gbk"), ("정상", "cp949")),
+            ]
+        ),
     ],
 )
 def test_an_unusable_table_names_the_cause(content, cause, root):
     with pytest.raises(NeverrealError, match=cause):
         loaded(root, content)
+
+
+@pytest.mark.parametrize("label", ["größe", "maçã", "été", "5 °C", "œuf à la coque"])
+def test_western_labels_are_not_taken_for_another_code_page(label, root):
+    assert label in loaded(root, CLEAN.replace("año", label).encode("cp1252")).classes
 
 
 def test_a_name_that_fits_two_files_is_refused_until_one_is_excluded(root, expected):

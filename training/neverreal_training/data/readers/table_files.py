@@ -16,7 +16,7 @@ from neverreal.errors import NeverrealError
 from neverreal_training.data.entries import Stored
 from neverreal_training.data.readers.columns import is_header
 from neverreal_training.data.readers.given import Given
-from neverreal_training.data.text import decoded
+from neverreal_training.data.text import table_text
 from neverreal_training.data.walk import MAX_ENTRIES, is_image_name, shown
 from neverreal_training.data.wording import storable
 
@@ -83,7 +83,7 @@ def read_table(path: Path, given: Given) -> Table:
 def _text_of(path: Path) -> str:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise ValueError("it is larger than 2 GB; save it as Parquet")
-    text = decoded(path.read_bytes())
+    text = table_text(path.read_bytes())
     if not text or text.isspace():
         raise ValueError("it is empty")
     return text
